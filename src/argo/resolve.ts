@@ -47,6 +47,8 @@ export interface ResolvedApplication<T extends ClusterAddress = DestinationClust
   readonly unsupported: readonly string[];
 }
 
+const KNOWN_ANNOTATIONS: ReadonlySet<string> = new Set(Object.values(ANNOTATIONS));
+
 /** Parses a boolean annotation. Undefined if the Application does not have it. */
 function parseFlag(application: Application, name: string): boolean | undefined {
   const found = getAnnotation(application, name);
@@ -59,6 +61,16 @@ function parseDurationAnnotation(application: Application, name: string): number
   const value = found && parseDuration(found.value);
   if (found && value === undefined) throw new AnnotationError(found, "must be a duration, such as 90s or 5m");
   return value;
+}
+
+/** Refuses what is nearly an annotation of a rollout. To pass over it would deploy with no gate or no way back. */
+function refuseMisspeltAnnotations({ metadata: { annotations = {} } }: Application): void {
+  for (const meant of [ANNOTATIONS.dependsOn, ANNOTATIONS.soak, ANNOTATIONS.rollbackOnFailure]) {
+    const start = meant.slice(0, meant.indexOf("/") + 4);
+    const isNear = (name: string): boolean => name.toLowerCase().startsWith(start) && !KNOWN_ANNOTATIONS.has(name);
+    const wrong = Object.keys(annotations).find(isNear);
+    if (wrong) throw new FairleadError("input", `The annotation ${wrong} is not known. Write ${meant}.`);
+  }
 }
 
 function parseChartOptions(application: Application): Pick<ResolvedApplication, "helmStorage" | "releaseOptions"> {
@@ -126,6 +138,7 @@ export function resolveApplication<T extends ClusterAddress>(
   if (sources.length === 0 && !isDeleting) {
     throw new FairleadError("input", ["The Application needs spec.source or spec.sources.", ...ignored].join("\n"));
   }
+  if (!isDeleting) refuseMisspeltAnnotations(application);
   const checked = { ...application, spec: { ...spec, source: isDeleting ? undefined : spec.source } };
   const projectContext = settings.resolveProject(
     isDeleting ? { ...checked, spec: { ...checked.spec, sources } } : checked,

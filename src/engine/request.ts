@@ -22,7 +22,7 @@ export interface InternalSyncOptions extends SyncOptions {
   readonly leavesDrift?: boolean;
   /** Leave out a field that the server does not know, where the default is to refuse it. */
   readonly dropsUnknownFields?: boolean;
-  /** Update no CRD, and prune nothing that may hold data. It is for going back to earlier manifests. */
+  /** Update no CRD, shrink no claim, and remove no key or object that may hold data. It is for going back to earlier manifests. */
   readonly keepsData?: boolean;
 }
 

@@ -1,5 +1,6 @@
 import type { Pod } from "../core/built-in-types.ts";
 import { getKindKey } from "../core/identity.ts";
+import { getText } from "../core/json.ts";
 import { CLAIM, isWorkload } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
 import { SECOND } from "../core/units.ts";
@@ -49,7 +50,13 @@ function judgeFinalizers(object: KubeObject): Finding {
   const remains = object.kind === "Namespace" ? parseConditions(object.status) : [];
   const held = finalizers.length > 0 ? `, and waits for the finalizer ${finalizers.join(", ")}` : "";
   const message = `is being deleted${held}`;
-  const evidence = remains.filter(({ status }) => status === "True").flatMap(quote);
+  // So does an Application, in its health.
+  const progress =
+    getKindKey(object) === "argoproj.io/Application" ? getText(object, "status", "health", "message") : undefined;
+  const evidence = [
+    ...remains.filter(({ status }) => status === "True").flatMap(quote),
+    ...(progress ? [progress] : []),
+  ];
   if (finalizers.every(isOfKubernetes)) return toFinding("Terminating", object, message, { evidence });
   return toFinding("FinalizerPending", object, message, { evidence, debounce: 10 * SECOND, boundedByCluster: true });
 }

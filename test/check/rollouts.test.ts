@@ -16,6 +16,11 @@ test.each([
     [declare("a"), declare("b", "c")],
     [/^b: It depends on \S+\/c, and there is no such Application/],
   ],
+  [
+    "a misspelt annotation",
+    [annotated({ "fairlead.dev/dependsOn": "b" }, declare("a"))],
+    [/^a: .*dependsOn is not known/],
+  ],
   ["a cycle", [declare("a", "b"), declare("b", "a")], [/^a: .*\/a → \S+\/b → \S+\/a\./, /^b: .*wait for each other/]],
   [
     "a cycle through a wave",

@@ -85,3 +85,9 @@ export function getRefreshRequest({ metadata: { annotations = {} } }: Applicatio
   const depth = annotations[ANNOTATIONS.refresh];
   return depth === undefined ? undefined : `${depth} ${annotations[ANNOTATIONS.refreshTime]}`;
 }
+
+/** Whether it is a rollback that a person asked for, and that failed before it wrote anything. */
+export function isRefusedRollback(state: OperationState | undefined): boolean {
+  if (!state || !hasFailed(state) || !isRollback(state.operation)) return false;
+  return !state.operation.initiatedBy?.automated && !state.syncResult?.resources?.length;
+}

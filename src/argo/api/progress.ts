@@ -3,11 +3,11 @@ import * as z from "zod/mini";
 import { getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { getTargetRevision } from "../../core/revision.ts";
-import { withoutCredentials } from "../../source/url.ts";
+import { toRepoIdentity, withoutCredentials } from "../../source/url.ts";
 import { ANNOTATIONS } from "./names.ts";
 import { parseJsonAnnotation } from "./schema.ts";
 
-const COMMIT = z.object({
+export const SOURCE_COMMIT = z.object({
   repoURL: z.string(),
   /** A branch, a tag or a range. */
   revision: z.string(),
@@ -20,7 +20,7 @@ const CHECKPOINT = z.object({ ids: z.array(z.string()), time: z.number() });
 
 const PROGRESS = z.object({
   /** Where its sources were at the last try, whether that succeeded or not. */
-  commits: z.array(COMMIT),
+  commits: z.array(SOURCE_COMMIT),
   /** Since when it is not known what it declares. */
   broken: z.optional(CHECKPOINT),
   /** The last commits at which it had nothing to prune. */
@@ -29,7 +29,7 @@ const PROGRESS = z.object({
   undeclaredAt: z.optional(z.number()),
 });
 
-export type SourceCommit = z.infer<typeof COMMIT>;
+export type SourceCommit = z.infer<typeof SOURCE_COMMIT>;
 export type SourceProgress = z.infer<typeof PROGRESS>;
 
 /** How a comparison, or a run of a set's generators, has ended. */
@@ -75,3 +75,6 @@ export function advanceProgress(
     undeclaredAt: hasUndeclared === false ? undefined : (before?.undeclaredAt ?? (hasUndeclared ? time : undefined)),
   };
 }
+
+export const isSameBranch = (a: SourceCommit, b: SourceCommit): boolean =>
+  a.revision === b.revision && (a.repoURL === b.repoURL || toRepoIdentity(a.repoURL) === toRepoIdentity(b.repoURL));

@@ -3,6 +3,7 @@ import * as z from "zod/mini";
 import { getAnnotation, type KubeObject } from "../../core/object.ts";
 import type { Application } from "./application.ts";
 import { ANNOTATIONS, APPLICATION_SETS } from "./names.ts";
+import { SOURCE_COMMIT } from "./progress.ts";
 import { parseJsonAnnotation } from "./schema.ts";
 
 /** The step of an Application that matches none of its set's, as Argo CD numbers it. */
@@ -49,6 +50,8 @@ const ROLLOUT = z.object({
   held: z.optional(z.extend(BLOCKER, { revisions, since: z.number(), hasChanges: z.boolean() })),
   /** Whether a sync has failed or been rolled back, and none has succeeded since. */
   hasFailed: z.optional(z.boolean()),
+  /** The branches and tags at which it has failed, with their commits. They outlive a change of its spec. */
+  failedAt: z.optional(z.readonly(z.array(SOURCE_COMMIT))),
   /** When its soak time is over. */
   soaksUntil: z.optional(z.number()),
   /** The Applications that declare a CRD or a namespace for lack of which it has failed. */

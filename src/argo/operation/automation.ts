@@ -7,7 +7,7 @@ import { formatTimestamp } from "../../core/units.ts";
 import { REASONS } from "../../health/reasons.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
 import type { OperationState, ResourceResult } from "../api/application.ts";
-import { hasFailed } from "../api/operation.ts";
+import { hasFailed, isRefusedRollback } from "../api/operation.ts";
 import {
   type ComparisonResult,
   findRefusal,
@@ -152,7 +152,9 @@ function wouldPruneAll({ resolved, comparison }: ComparedInput): boolean {
 }
 
 /** Whether a manual operation says nothing of how the last full sync went. */
-function isPartialOrDryRun({ operation, phase, syncResult }: OperationState): boolean {
+function isPartialOrDryRun(state: OperationState): boolean {
+  const { operation, phase, syncResult } = state;
+  if (isRefusedRollback(state)) return true;
   if (operation.initiatedBy?.automated) return false;
   return Boolean(operation.sync?.dryRun) || !syncResult || (phase === "Succeeded" && !isFullSync(operation));
 }

@@ -6,6 +6,7 @@ import {
   formatBlocker,
   formatRevisions,
   HELD,
+  isSameRevisions,
   PREREQUISITE,
   type Revisions,
   ROLLBACK_FAILED,
@@ -23,6 +24,8 @@ export interface RolloutConditionsInput {
   readonly running: Revisions | undefined;
   readonly latest: Revisions | undefined;
   readonly isOperating: boolean;
+  /** Why its sync of the latest revision has failed, where a gate keeps the automation from saying so. */
+  readonly failure?: string;
   readonly prerequisites: readonly Prerequisite[];
 }
 
@@ -43,8 +46,9 @@ function describeRollback({
 }: RolloutConditionsInput): ApplicationCondition[] {
   if (!state.rollback) return [];
   const { why, failure } = state.rollback;
-  const runs = running ? formatRevisions(running) : "an earlier revision";
-  const wanted = latest ? ` Its sources are at ${formatRevisions(latest)}.` : "";
+  const isOfSpec = isSameRevisions(running, latest);
+  const runs = isOfSpec ? "its earlier spec or values" : running ? formatRevisions(running) : "an earlier revision";
+  const wanted = latest && !isOfSpec ? ` Its sources are at ${formatRevisions(latest)}.` : "";
   const until = `It stays so until its manifests change, or until you run: fairlead app sync ${formatApp(node.application.metadata)}`;
   if (failure !== undefined) {
     const message = `The rollback failed, and is not tried again: ${failure}\nIt was begun because ${why}${wanted}\n${until}`;
@@ -55,8 +59,9 @@ function describeRollback({
 }
 
 export function buildRolloutConditions(input: RolloutConditionsInput): ApplicationCondition[] {
-  const { node, graph, prerequisites } = input;
+  const { node, graph, prerequisites, failure, latest = [] } = input;
   const messages = {
+    SyncError: failure && `The sync of ${latest.join(", ")} failed: ${failure.split("\n")[0]}`,
     [DEPENDENCY_ERROR]: Object.values(findDependencyErrors(node, graph)).filter(Boolean).join("\n"),
     [HELD]: describeHold(input),
     [PREREQUISITE]: describePrerequisites(prerequisites),

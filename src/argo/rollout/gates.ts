@@ -1,6 +1,6 @@
 /** Chooses what an Application is to run: the latest revision, an earlier one that has passed, or what it has. */
 import { getRevisions, type OperationState } from "../api/application.ts";
-import { isRollback, isRunning } from "../api/operation.ts";
+import { hasFailed, isRollback, isRunning } from "../api/operation.ts";
 import { type Blocker, isSameRevisions, type Revisions, type RolloutState } from "../api/rollout.ts";
 import { isBegunSync, isForCurrentInputs, isFullSync } from "../operation/request.ts";
 import type { ResolvedApplication } from "../resolve.ts";
@@ -40,6 +40,8 @@ export interface GateResult {
   /** The same, if the app may sync to it now. Otherwise it is healed to `deployed`. */
   readonly comparison?: ComparisonResult;
   readonly deployed?: ComparisonResult;
+  /** Why its sync of the latest revision has failed, if a gate keeps that from being resumed. */
+  readonly failure?: string;
   /** What keeps it from these revisions. */
   readonly held?: { readonly blocker: Blocker; readonly revisions: Revisions; readonly hasChanges: boolean };
   /** What keeps a manual sync from the latest. */
@@ -106,12 +108,22 @@ function evaluateOwnGates(input: GateInput, latest: ComparisonResult, deployed?:
   const isPaused =
     isDue && !isRunning(input.operationState) && node.stage?.type === "Step" && view.findParent(node.parent)?.isPaused;
   const ownTurn = isManualSync ? findTurnBlocker(node, revisions, view) : undefined;
-  const blocker = isOpen || isRolledBack(latest, before) ? undefined : order.blocker;
+  const comparison = !turn && !isPaused && (isOpen || isDue) ? target : undefined;
+  const state = input.operationState;
+  // A sync that has failed at the latest revision says more than the gate that keeps it from being resumed.
+  const hasOwnFailure =
+    !comparison &&
+    hasFailed(state) &&
+    !isRollback(state?.operation) &&
+    needsSync(latest) &&
+    hasStartedSync(input, latest);
+  const blocker = isOpen || hasOwnFailure || isRolledBack(latest, before) ? undefined : order.blocker;
   return {
     scope: { earlier, includesDeployed: true },
     seen,
     target,
-    comparison: !turn && !isPaused && (isOpen || isDue) ? target : undefined,
+    comparison,
+    failure: hasOwnFailure ? state?.message : undefined,
     deployed,
     held:
       turn && target

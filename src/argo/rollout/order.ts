@@ -1,8 +1,11 @@
 /** Which revisions an Application may take, by what its dependencies and the earlier waves and steps have passed. */
 import { formatApp } from "../../core/app.ts";
 import { formatTimestamp } from "../../core/units.ts";
+import type { Application } from "../api/application.ts";
 import { ANNOTATIONS } from "../api/names.ts";
+import { isSameBranch, type SourceCommit } from "../api/progress.ts";
 import type { Blocker, Revisions } from "../api/rollout.ts";
+import { formatRevisions } from "../api/rollout.ts";
 import { isApplication } from "../handover/member.ts";
 import { formatMessage } from "../status/wording.ts";
 import { findDependencyErrors, findParentKey, type RolloutNode } from "./graph.ts";
@@ -44,18 +47,28 @@ interface Candidate {
   readonly view: RolloutView;
 }
 
+/** A branch or a tag that an upstream has failed at and been moved off, and which the candidate is of. */
+function findAbandoned(application: Application, { revisions, view }: Candidate): SourceCommit | undefined {
+  const { state, commits } = toRolloutMember(application);
+  const wanted = new Set([...revisions.values()].filter((each) => !state?.passed?.revisions.includes(each ?? "")));
+  const left = state?.failedAt?.filter((old) => !commits.some((each) => isSameBranch(each, old)));
+  return left?.find((each) => [each.id, view.resolve(each)].some((id) => id && wanted.has(id)));
+}
+
 /**
  * Whether an upstream has passed the candidate: the same revision of each branch that both follow, and the latest of
  * any other. It must also be ready right now. Only a step counts as passed while a newer revision is being tried in it.
  */
-function hasPassed({ node: { application }, reason }: Upstream, { revisions, isLatest, view }: Candidate): boolean {
+function hasPassed({ node: { application }, reason }: Upstream, candidate: Candidate): boolean {
+  const { revisions, isLatest, view } = candidate;
   const { state, branches, latest, commits, isBusy } = toRolloutMember(application);
   if (!state?.passed || application.metadata.deletionTimestamp) return false;
   const isReady = state.passed.isCurrent && !isBusy && !view.isSkipped(application);
   if (!isReady && (reason !== "Step" || isLatest || !branches.some((each) => revisions.has(each)))) return false;
   const passed = state.passed.revisions;
   if (branches.some((each, index) => (revisions.get(each) ?? latest[index]) !== passed[index])) return false;
-  return branches.every((each) => revisions.has(each)) || !view.isBehind(application, commits);
+  if (branches.every((each) => revisions.has(each))) return true;
+  return !view.isBehind(application, commits) && !findAbandoned(application, candidate);
 }
 
 /** Whether its status is of the candidate, so that what it says of a failure holds. */
@@ -103,7 +116,17 @@ function findUpstreamBlocker(upstreams: readonly Upstream[], candidate: Candidat
     pending.find((each) => findStall(each.node)?.state === state && hasSeen(each.node, candidate));
   // The last is the likeliest to pass last, so that the status seldom has to name another.
   const chosen = findIn("failing") ?? findIn("suspended") ?? pending.at(-1);
-  return chosen && describeWait(node, chosen, view, hasSeen(chosen.node, candidate));
+  if (!chosen) return undefined;
+  const wait = describeWait(node, chosen, view, hasSeen(chosen.node, candidate));
+  const abandoned = wait.state === "waiting" ? findAbandoned(chosen.node.application, candidate) : undefined;
+  if (!abandoned) return wait;
+  const place = `${formatRevisions([abandoned.id ?? ""])} of ${abandoned.revision}`;
+  const remedy = "Have it follow that again once it is mended, or use fairlead app sync --force";
+  return {
+    ...wait,
+    state: "failing",
+    cause: `Application ${chosen.node.key} failed at ${place}, and has been moved off it. ${remedy}.`,
+  };
 }
 
 type Child = Pick<RolloutNode, "key" | "parent" | "stage">;

@@ -44,7 +44,10 @@ function listOutOfSyncChildren(parent: Application): string[] {
   // The last sync of a held parent was of an earlier commit.
   const results = (!isHeld && state?.syncResult?.resources) || [];
   const written = new Set(listChildKeys(results, (each) => getIn(each, "status") === "Synced"));
-  return listChildKeys(resources, (each) => getIn(each, "status") === "OutOfSync").filter((key) => !written.has(key));
+  return listChildKeys(
+    resources,
+    (each) => getIn(each, "status") === "OutOfSync" && !getIn(each, "requiresPruning"),
+  ).filter((key) => !written.has(key));
 }
 
 /** The statuses in a set's `applicationStatus` that count against `maxUpdate`, as in Argo CD. */

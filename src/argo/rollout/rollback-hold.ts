@@ -1,6 +1,6 @@
 /** Keeps what has been rolled back from being deployed again. */
 import type { ApplicationStatus, OperationState } from "../api/application.ts";
-import { hasFailed, isRollback, isRunning } from "../api/operation.ts";
+import { hasFailed, isRefusedRollback, isRollback, isRunning } from "../api/operation.ts";
 import { formatRevisions, type Revisions, type RolloutState } from "../api/rollout.ts";
 import { isBegunSync } from "../operation/request.ts";
 import { formatMessage } from "../status/wording.ts";
@@ -50,5 +50,8 @@ export function advanceRollback({ before, gates, previous, status, now }: Rollba
     return { rejected: (!target && before.rollback?.rejected) || listContentDigests(undone), since: now, why };
   }
   if (!before.rollback || (target && !isRunning(state))) return undefined;
+  // One that follows another leaves that one's hold as it was.
+  const isUnchanged = deployed && listContentDigests(deployed).some((each) => before.rollback?.rejected.includes(each));
+  if (isRefusedRollback(state)) return isUnchanged ? undefined : before.rollback;
   return { ...before.rollback, failure: hasFailed(state) ? summarizeFailure(state) : undefined };
 }

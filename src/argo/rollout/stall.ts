@@ -22,7 +22,7 @@ function assessStall(given: Application): StallCause | undefined {
     state,
     cause: `Application ${formatApp(metadata)} ${summary}${detail ? `: ${detail}` : "."}`,
   });
-  if (metadata.deletionTimestamp) return describe("failing", "is being deleted");
+  if (metadata.deletionTimestamp) return describe("failing", "is being deleted", status.health?.message);
   const { state, summary, cause } = assessWaitState(application);
   if (state === "failing" || state === "suspended") return describe(state, summary, cause);
   if (!isObserved(application) || (operation && !isAwaitingRetry(application))) return undefined;

@@ -1,5 +1,6 @@
 import { hasFailed, isRollback, isRunning } from "../api/operation.ts";
-import type { Revisions, RolloutState } from "../api/rollout.ts";
+import { isSameBranch, type SourceCommit } from "../api/progress.ts";
+import { isSameRevisions, type Revisions, type RolloutState } from "../api/rollout.ts";
 import { isBegunSync } from "../operation/request.ts";
 import { SUPERSEDED } from "../operation/state.ts";
 import { hashInputs, type ResolvedApplication } from "../resolve.ts";
@@ -7,10 +8,14 @@ import { type ComparisonResult, isInSync } from "../status/comparison.ts";
 import { getRecordedRevisions } from "./gates.ts";
 import { advanceRollback, type RollbackHoldInput } from "./rollback-hold.ts";
 
+const MAX_FAILED_AT = 5;
+
 export interface RolloutStateInput extends RollbackHoldInput {
   readonly resolved: ResolvedApplication;
   /** The comparison with the latest revision, if that could be rendered. */
   readonly latest: ComparisonResult | undefined;
+  /** Where its Git sources are. */
+  readonly commits: readonly SourceCommit[];
 }
 
 /** The stored state, without what was of an earlier spec. */
@@ -58,6 +63,23 @@ function advanceHold({ before, gates: { held }, now }: RolloutStateInput): Rollo
   return { ...blocker, revisions, hasChanges, since: before.held?.hasChanges === hasChanges ? before.held.since : now };
 }
 
+/**
+ * Remembers a failure beyond a change of the spec. To pin an app to a good commit mends it, and must not let the bad one
+ * through to those behind it. That lasts until it passes that branch or commit, or moves on along another branch.
+ */
+function advanceFailedAt(
+  { before, commits }: RolloutStateInput,
+  isFailing: boolean,
+  passed: RolloutState["passed"],
+): RolloutState["failedAt"] {
+  const hasMovedOn = passed?.isCurrent && before.passed && !isSameRevisions(passed.revisions, before.passed.revisions);
+  const isSettled = (old: SourceCommit): boolean =>
+    commits.some((each) => isSameBranch(each, old)) || passed?.revisions.includes(old.id ?? "") === true;
+  const kept = hasMovedOn ? [] : (before.failedAt ?? []).filter((each) => !isSettled(each));
+  const all = [...kept, ...(isFailing ? commits : [])].slice(-MAX_FAILED_AT);
+  return all.length > 0 ? all : undefined;
+}
+
 export function advanceRolloutState(input: RolloutStateInput): RolloutState {
   const { before, gates } = input;
   const rollback = advanceRollback(input);
@@ -67,11 +89,13 @@ export function advanceRolloutState(input: RolloutStateInput): RolloutState {
   const state = input.status.operationState;
   const failsNow = rollback !== undefined || (hasFailed(state) && isBegunSync(state) && state?.message !== SUPERSEDED);
   const isMended = pass.healthy !== undefined && hasAllDeclared(gates.target);
+  const isFailed = !isMended && (failsNow || before.hasFailed === true);
   return {
     spec: before.spec,
     seen: gates.seen,
     ...pass,
-    hasFailed: (!isMended && (failsNow || before.hasFailed)) || undefined,
+    hasFailed: isFailed || undefined,
+    failedAt: advanceFailedAt(input, isFailed || input.status.health?.status === "Degraded", pass.passed),
     held: advanceHold(input),
     rollback,
   };

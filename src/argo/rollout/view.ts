@@ -13,6 +13,8 @@ export interface RolloutView {
   isSkipped(application: Application): boolean;
   /** Whether two Applications have one owner, so that one may quote the other's status, or hold up its deletion. */
   isSameTenant(a: Application, b: Application): boolean;
+  /** The commit that a branch is at, by this replica's last poll. */
+  resolve(commit: SourceCommit): string | undefined;
   /** Whether a branch of it is, by this replica's last poll, at another commit than it has seen. */
   isBehind(object: FleetObject, commits: readonly SourceCommit[]): boolean;
 }

@@ -6,6 +6,8 @@ import { ANNOTATIONS } from "../api/names.ts";
 const MAX_MESSAGE_LENGTH = 4000;
 const MAX_EVIDENCE_LENGTH = 200;
 
+export const DELETING = "It is being deleted.";
+
 const formatAnnotation = (name: string): string => `the annotation ${name}: "true"`;
 
 const OPTION_NAMES: Readonly<Record<AdvisedOption, string>> = {

@@ -3,11 +3,12 @@
 import { type Application, getRevisions } from "../api/application.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 import { hasFailed, isAutomated, isRunning } from "../api/operation.ts";
+import { isSameBranch } from "../api/progress.ts";
 import { findFailedResources } from "../operation/automation.ts";
 import { isApplicationOrSet } from "../ownership.ts";
 import { findCurrentErrors, isCurrent } from "../status/staleness.ts";
 import { assessWaitState, createWaitState, describeFailure, type WaitState } from "../status/wait-state.ts";
-import { type AwaitedCommit, assessCommits, isSameBranch, listSeenCommits, shortenCommit } from "./commits.ts";
+import { type AwaitedCommit, assessCommits, listSeenCommits, shortenCommit } from "./commits.ts";
 import { awaitsHandover } from "./handover.ts";
 import { assessSetState, formatSetError, isSetCurrent, isSetRunByFairlead } from "./set-state.ts";
 import { formatTreeRef, isApplication, listAncestors, type TreeNode, type TreeObject } from "./tree.ts";

@@ -6,7 +6,7 @@ import type { Ancestry, AncestryQuery } from "../../source/fetch/git/ancestry.ts
 import { FULL_COMMIT } from "../../source/fetch/git/refs.ts";
 import { toRepoIdentity } from "../../source/url.ts";
 import { getRevisions, getSources } from "../api/application.ts";
-import { listTargetRevisions, parseSourceProgress, type SourceCommit } from "../api/progress.ts";
+import { isSameBranch, listTargetRevisions, parseSourceProgress, type SourceCommit } from "../api/progress.ts";
 import { isRunByFairlead } from "../status/summary.ts";
 import { createWaitState, type WaitState } from "../status/wait-state.ts";
 import { isApplication, type TreeObject } from "./tree.ts";
@@ -39,9 +39,6 @@ export function parseCommitId(text: string): string {
   const advice = "give a commit's SHA, or at least its first 7 digits, as `git rev-parse HEAD` prints it";
   throw new FairleadError("input", `The revision cannot be ${JSON.stringify(text)}: ${advice}.`);
 }
-
-export const isSameBranch = (a: SourceCommit, b: SourceCommit): boolean =>
-  a.revision === b.revision && (a.repoURL === b.repoURL || toRepoIdentity(a.repoURL) === toRepoIdentity(b.repoURL));
 
 /** Its Git sources, each with the commit that it was last compared with or generated from, if it says. */
 export function listSeenCommits(object: TreeObject): SourceCommit[] {

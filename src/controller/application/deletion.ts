@@ -6,6 +6,7 @@ import { RESUME_BACKOFF } from "../../argo/operation/backoff.ts";
 import { endOperation, TERMINATED } from "../../argo/operation/state.ts";
 import { withTransitionTimes } from "../../argo/status/build.ts";
 import { hashSpec } from "../../argo/status/staleness.ts";
+import { DELETING } from "../../argo/status/wording.ts";
 import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
 import { CascadeDeletion } from "./cascade.ts";
 import type { PhaseReconciler, ReconcileContext } from "./context.ts";
@@ -70,7 +71,7 @@ export class DeletionReconciler implements PhaseReconciler {
     const status = {
       ...before,
       operationState: state && isRunning(state) ? endOperation(state, "Failed", TERMINATED, now) : state,
-      health: { ...before.health, status: "Progressing", message: progress ?? "It is being deleted." } as const,
+      health: { ...before.health, status: "Progressing", message: progress ?? DELETING } as const,
       conditions: this.#failure && withTransitionTimes([this.#failure], before, now),
     };
     return this.#context.patch(application, { status, operation: undefined, specHash: hashSpec(application) }, now);

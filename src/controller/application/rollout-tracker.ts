@@ -1,6 +1,7 @@
 /** Follows one Application's place in a rollout: it asks the gates, and listens for what they wait for. */
 import type { Application, ApplicationCondition, ApplicationStatus } from "../../argo/api/application.ts";
 import { isRunning } from "../../argo/api/operation.ts";
+import type { SourceCommit } from "../../argo/api/progress.ts";
 import { parseRolloutState, type RolloutState } from "../../argo/api/rollout.ts";
 import { getGateRefresh } from "../../argo/operation/manual-gate.ts";
 import { resolveDestination } from "../../argo/ownership.ts";
@@ -25,6 +26,7 @@ export interface RolloutAssessment extends GateResult {
   readonly before: RolloutState;
   readonly resolved: ResolvedApplication;
   readonly latest: ComparisonResult | undefined;
+  readonly commits: readonly SourceCommit[];
   readonly wakeAt?: number;
 }
 
@@ -40,6 +42,7 @@ class RecordingView implements RolloutView {
     this.graph = view.graph;
   }
 
+  readonly resolve: RolloutView["resolve"] = (commit) => this.#view.resolve(commit);
   readonly isSkipped: RolloutView["isSkipped"] = (application) => this.#view.isSkipped(application);
   readonly isSameTenant: RolloutView["isSameTenant"] = (a, b) => this.#view.isSameTenant(a, b);
 
@@ -94,7 +97,15 @@ export class RolloutTracker {
     ];
     this.#listen([...(gates.seen || node.dependsOn.length > 0 ? [TOPICS.edges] : []), ...(isWaiting ? awaited : [])]);
     const wakeAt = view.awaitsPoll && isWaiting ? this.#context.services.cluster.now() + POLL_RECHECK : undefined;
-    return { ...gates, node, before, resolved, latest: last.error ? undefined : last.comparison, wakeAt };
+    return {
+      ...gates,
+      node,
+      before,
+      resolved,
+      latest: last.error ? undefined : last.comparison,
+      commits: last.tried.commits,
+      wakeAt,
+    };
   }
 
   /** The state and the conditions that go with a new status. */
@@ -104,11 +115,9 @@ export class RolloutTracker {
     status: ApplicationStatus,
     now: number,
   ): { state: RolloutState; conditions: ApplicationCondition[] } {
-    const { node, before, resolved, latest, deployed } = assessment;
+    const { node, latest, deployed } = assessment;
     const advanced = advanceRolloutState({
-      before,
-      resolved,
-      latest,
+      ...assessment,
       status,
       now,
       gates: assessment,
@@ -125,6 +134,7 @@ export class RolloutTracker {
       running: compared && getRecordedRevisions(compared),
       latest: latest?.desired.revisions,
       isOperating: isRunning(status.operationState),
+      failure: assessment.failure,
       prerequisites,
     });
     return { state, conditions };

@@ -90,8 +90,12 @@ export class RolloutIndex implements RolloutView {
       : { ...node, parent: undefined, stage: undefined };
   }
 
+  resolve(commit: SourceCommit): string | undefined {
+    return this.#deps.resolve(commit);
+  }
+
   isBehind(object: FleetObject, commits: readonly SourceCommit[]): boolean {
-    const behind = commits.filter((commit) => commit.id && commit.id !== (this.#deps.resolve(commit) ?? commit.id));
+    const behind = commits.filter((commit) => commit.id && commit.id !== (this.resolve(commit) ?? commit.id));
     if (behind.length > 0) this.#deps.onAwaited(object, behind);
     return behind.length > 0;
   }

@@ -11,6 +11,7 @@ import { type ObjectSnapshot, readSnapshot, type SnapshotRequest } from "../../k
 import { parsePlacement } from "../../plan/desired/annotations.ts";
 import { createExcluder, describeExclusions, withoutExcluded } from "../../plan/desired/exclusions.ts";
 import { type HookTrigger, resolveHookRef, selectHelmHooks } from "../../plan/desired/hooks.ts";
+import { withLiveData } from "../../plan/desired/live-data.ts";
 import { type DesiredObject, toDesiredObjects } from "../../plan/desired/objects.ts";
 import { skipExpiredJobs, skipLiveCrds, skipSharedCrds } from "../../plan/desired/skips.ts";
 import { findRequiredReferences } from "../../plan/hazards/notices.ts";
@@ -103,11 +104,12 @@ export async function loadAppState(
   const managed = assignManagers(toDesiredObjects(marked, app.namespace, catalog, settings.syncOptions), states);
   const excluder = createExcluder(exclusions, target.server);
   // Every one of Helm's hooks is still in the phases of all its events here.
-  const all = withoutExcluded(managed, excluder);
+  const included = withoutExcluded(managed, excluder);
   const takeover = await readTakeover(target, states, { catalog, stored }, signal);
   const recorded = withTakenOver(indexInventory(stored, app, catalog, recovered), takeover);
-  const wanted = selectObjectsToRead(target, all, recorded.values());
+  const wanted = selectObjectsToRead(target, included, recorded.values());
   const live = await readSnapshot(wanted, { cluster, catalog, signal, labelSelector: toAppSelector(app) });
+  const all = policy.keepsData ? withLiveData(included, live, settings.syncOptions) : included;
   const mayAdopt = (object: KubeObject): boolean => {
     const rival = findOtherOwner(object, app);
     return policy.adopt === true || (rival !== undefined && target.isAbandoned?.(toRef(object), rival) === true);

@@ -127,7 +127,7 @@ function toDesiredObject(
   const ref = toRef(object);
   const handling = resolveSyncOptions(syncOptions, object);
   // Some options change what an apply does, and so must void the proof that there is nothing to write.
-  const digest = toDigest(syncOptions.length > 0 ? [object, handling] : object);
+  const digest = digestObject(object, handling, syncOptions);
   const { origin, lineOf, template } = manifest;
   const rules = parseWaitRules(object);
   const declared = { object, origin, lineOf, template, ref, key: toKey(ref), digest, api, placement, handling, rules };
@@ -197,4 +197,12 @@ export function toDesiredObjects(
   const getApplyTimes: GetApplyTimes = ({ phases, helmEvents }) => (phases.length > 0 && helmEvents) || phases;
   refuseProblems([...problems, ...findDuplicates(declared, getApplyTimes)]);
   return declared;
+}
+
+export function digestObject(
+  object: KubeObject,
+  handling: DesiredObject["handling"],
+  syncOptions: readonly string[],
+): string {
+  return toDigest(syncOptions.length > 0 ? [object, handling] : object);
 }

@@ -52,6 +52,8 @@ export interface ApplicationRevision {
   readonly initiatedBy?: string;
   /** The first line of why it failed. Absent if it succeeded. */
   readonly failure?: string;
+  /** Whether its sources differ from those of the sync before in more than their revisions, as by Helm values. */
+  readonly hasNewOptions?: boolean;
   /** For a rollback, the ID of the sync that it went back to. */
   readonly rollbackTo?: number;
   readonly sources: readonly {

@@ -23,6 +23,7 @@ import {
   isRunByFairlead,
   isTroubled,
 } from "../../argo/status/summary.ts";
+import { DELETING } from "../../argo/status/wording.ts";
 import { withDeadline } from "../../core/deadline.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { formatRef, type ObjectRef, toKindKey } from "../../core/identity.ts";
@@ -61,6 +62,11 @@ function noteConditions(application: Application, redact: Redact): DiagnosisNote
     message: `${getControllerName(application)} reports ${type}: ${redact(message)}`,
     isAboutLastSync: type === "SyncError",
   }));
+  if (application.metadata.deletionTimestamp) {
+    const { status, message = "" } = getReportedHealth(application);
+    const progress = status === "Progressing" && message !== DELETING ? ` ${redact(message)}` : "";
+    return [{ problem: true, message: `${DELETING}${progress}` }, ...notes];
+  }
   if (!isOutdated(application)) return notes;
   const message = "Its spec has changed since this status was written.";
   return [{ problem: true, message, remedy: "if this lasts, check that the controller runs" }, ...notes];

@@ -131,6 +131,8 @@ test("a cycle and an unknown name are conditions, and deletion goes in reverse",
   await gitops.home.remove("Application/db");
   await gitops.shows({ health: { message: expect.stringMatching(/is a dependency of \S+\/api/) } }, "db");
   expect(await getTag(app, "db")).toBe("v1");
+  const { notes } = await gitops.home.client.why({ target: "application/db", namespace: gitops.home.namespace });
+  expect(notes[0]).toMatchObject({ problem: true, message: expect.stringContaining("is a dependency of") });
   await gitops.home.remove("Application/api");
   await gitops.gone("db");
   expect(await app.list("Deployment")).toEqual([]);
@@ -187,4 +189,30 @@ test("an app that lacks a CRD or a namespace names the app that declares it", as
     "b",
   );
   await eventually(async () => expect((await gitops.wait({ name: "a" })).message).toContain("/platform"));
+});
+
+test("to pin a failed app to a good commit lets nothing through, and a forced sync that fails says so", async ({
+  gitops,
+  app,
+}) => {
+  const [first] = await Promise.all([release(gitops, { staging: "v1", prod: "v1" }), gitops.start()]);
+  await gitops.home.create(declare(gitops, "staging"), declare(gitops, "prod", on("staging")));
+  await passes(gitops, "prod", first);
+  await release(gitops, { staging: "missing", prod: "missing" });
+  await publishes(gitops, "prod", { held: { state: "failing" } });
+
+  await gitops.edit({ spec: { source: { targetRevision: first } } }, "staging");
+  await passes(gitops, "staging", first);
+  const later = await gitops.repository.commit({ "README.md": "more" });
+  await publishes(gitops, "prod", {
+    held: { revisions: [later], cause: expect.stringContaining("has been moved off it") },
+  });
+  expect(await getTag(app, "prod")).toBe("v1");
+
+  expect(await gitops.sync({ name: "prod", force: true })).toMatchObject({ outcome: "failed" });
+  await gitops.shows({ conditions: [{ type: "SyncError" }] }, "prod");
+
+  const fix = await release(gitops, { staging: "v2", prod: "v2" });
+  await gitops.edit({ spec: { source: { targetRevision: "main" } } }, "staging");
+  await passes(gitops, "prod", fix);
 });

@@ -1,8 +1,18 @@
 import { expect } from "vitest";
 import { eventually } from "../../support/app.ts";
-import { claim, configMap, deployment, GATED, hook, secret, task, widgetDefinition } from "../../support/objects.ts";
+import {
+  claim,
+  configMap,
+  deployment,
+  GATED,
+  hook,
+  secret,
+  storageClass,
+  task,
+  widgetDefinition,
+} from "../../support/objects.ts";
 import { type GitOps, test } from "../e2e/gitops.ts";
-import { declare, getTag, reachesTag, release } from "./stages.ts";
+import { declare, getTag, passes, reachesTag, release } from "./stages.ts";
 
 const ON_FAILURE = { "fairlead.dev/rollback-on-failure": "true" };
 
@@ -129,4 +139,32 @@ test("a person rolls back under automated sync, further each time, until someone
   await app.release("shop");
   expect(await syncing).toMatchObject({ outcome: "succeeded" });
   expect((await gitops.application()).status.conditions).toBeUndefined();
+});
+
+test("a rollback keeps the keys that a Secret has gained and the size of a claim, and one that is refused holds nothing", async ({
+  gitops,
+  app,
+}) => {
+  await app.create(storageClass(app.namespace, { volumeBindingMode: "Immediate", allowVolumeExpansion: true }));
+  const fixed = (value: string) => ({ ...configMap("fixed", { value }), immutable: value === "2" });
+  const declareAll = (size: string, keys: object, value = "1") => [
+    claim("data", app.namespace, size),
+    secret("keys", keys),
+    fixed(value),
+  ];
+  await gitops.settles(await gitops.deploy(declareAll("1Gi", { old: "a" })));
+  await gitops.settles(await gitops.commit(declareAll("2Gi", { old: "b", added: "c" })));
+
+  expect(await rollBack(gitops)).toMatchObject({ outcome: "succeeded" });
+  expect((await app.get("Secret/keys")).data).toEqual({ old: btoa("a"), added: btoa("c") });
+  expect((await app.get("PersistentVolumeClaim/data")).spec.resources.requests.storage).toBe("2Gi");
+
+  const last = await gitops.commit(declareAll("2Gi", { old: "d" }, "2"));
+  await gitops.settles(last);
+  expect(await rollBack(gitops, { id: 1 })).toMatchObject({
+    outcome: "failed",
+    message: expect.stringContaining("immutable"),
+  });
+  await passes(gitops, "shop", last);
+  expect(await gitops.wait()).toMatchObject({ outcome: "succeeded" });
 });

@@ -38,13 +38,13 @@ function formatOutcome(failure: string | undefined, rollbackTo: number | undefin
 
 export function renderApplicationHistory(history: readonly ApplicationRevision[]): Line[] {
   if (history.length === 0) return [{ text: "No sync has ended yet." }];
-  const rows = history.flatMap(({ id, deployedAt, initiatedBy = "", failure, rollbackTo, sources }) =>
+  const rows = history.flatMap(({ id, deployedAt, initiatedBy = "", failure, rollbackTo, hasNewOptions, sources }) =>
     (sources.length > 0 ? sources : [{}]).map(({ repoURL, path, chart, targetRevision, revision = "" }, index) => {
       const [asked, got] = [targetRevision || "HEAD", shortenCommits(revision)];
       return [
         ...[String(id), deployedAt ?? "", initiatedBy].map((cell) => (index === 0 ? cell : "")),
         !got || asked === revision ? got || asked : `${asked} (${got})`,
-        [repoURL, chart ?? path].filter(Boolean).join(" "),
+        [repoURL, chart ?? path, index === 0 && hasNewOptions && "(options changed)"].filter(Boolean).join(" "),
         index === 0 ? formatOutcome(failure, rollbackTo) : "",
       ];
     }),
