@@ -1,6 +1,5 @@
 import { listTargetRevisions, type SourceCommit } from "../../argo/api/progress.ts";
 import { READ_BACKOFF } from "../../argo/operation/backoff.ts";
-import { listResources } from "../../argo/ownership.ts";
 import { pinSources, type ResolvedApplication } from "../../argo/resolve.ts";
 import {
   type ComparisonResult,
@@ -8,24 +7,18 @@ import {
   coversScope,
   isInSync,
   type LastComparison,
-  toComparisonResult,
 } from "../../argo/status/comparison.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
-import { FairleadError } from "../../core/errors.ts";
-import { toKey } from "../../core/identity.ts";
 import type { Priority } from "../../core/limiter.ts";
 import { createRedactor, redactError } from "../../core/redact.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
 import { MissingValuesError } from "../../core/values-reference.ts";
-import { type Comparison, compare } from "../../engine/compare.ts";
-import { recordTrackedObjects } from "../../engine/history/adopt-tracked.ts";
-import { migrateRecord } from "../../engine/history/migration.ts";
-import { readDeployedManifests } from "../../engine/history/revisions.ts";
-import { migrateStamps } from "../../engine/history/stamps.ts";
+import type { Comparison } from "../../engine/compare.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { RepoReadOptions, RepoSubscription } from "../repo/types.ts";
+import { compareManifests, readDeployed } from "./compare-manifests.ts";
 import type { DestinationContext } from "./context.ts";
 import { refuseDamagedFiles } from "./damaged-files.ts";
 import { createApplicationTarget, createManifestRequest } from "./target.ts";
@@ -273,8 +266,8 @@ export class Comparer {
   ): Promise<Pick<LastComparison, "scope" | "earlier" | "deployed"> & { comparison: ComparisonResult }> {
     const scope = this.#scope;
     const compareWith = async (some: ManifestResponse | undefined) =>
-      some && this.#compare(resolved, some, priority, signal);
-    const latest = await this.#compare(resolved, desired, priority, signal);
+      some && compareManifests(this.#context, resolved, some, priority, signal);
+    const latest = await compareManifests(this.#context, resolved, desired, priority, signal);
     const needsDeployed =
       scope.includesDeployed && latest.raw.recorded && latest.raw.recorded.digest !== latest.raw.digest;
     // What cannot be rendered or compared any more is not taken, and that is no error of the latest revision.
@@ -282,7 +275,7 @@ export class Comparer {
       .then(compareWith)
       .catch(() => undefined);
     const deployed = needsDeployed
-      ? await this.#readDeployed(resolved, signal)
+      ? await readDeployed(this.#context, resolved, signal)
           .then(compareWith)
           .catch(() => undefined)
       : undefined;
@@ -308,13 +301,9 @@ export class Comparer {
     return this.#earlier.desired;
   }
 
-  async #readDeployed(resolved: ResolvedApplication, signal: AbortSignal): Promise<ManifestResponse | undefined> {
-    const manifests = await readDeployedManifests(createApplicationTarget(resolved, this.#context.services), signal);
-    return manifests && { manifests, revisions: [], types: [], repeated: [] };
-  }
-
   async #track(compared: Comparison, { options }: ResolvedApplication, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
+    this.#comparedAt = this.#context.services.cluster.now();
     await this.#tracker.track(compared, options);
     signal.throwIfAborted();
   }
@@ -330,49 +319,10 @@ export class Comparer {
     const mayHaveDrifted = this.#tracker.hasDrifted || (this.#tracker.hasUnwatched && isOld);
     // Each new try at the sources comes here, and should cost the cluster nothing.
     if (known && !mayHaveDrifted && !this.#dirty.has("written")) return known;
-    const deployed = await this.#readDeployed(resolved, signal);
+    const deployed = await readDeployed(this.#context, resolved, signal);
     if (!deployed) return undefined;
-    const { raw, result } = await this.#compare(resolved, deployed, priority, signal);
+    const { raw, result } = await compareManifests(this.#context, resolved, deployed, priority, signal);
     await this.#track(raw, resolved, signal);
     return result;
-  }
-
-  /** Migrates the record. If it is locked, the operation that holds the lock does that, or the next comparison. */
-  async #migrate(resolved: ResolvedApplication, signal: AbortSignal): Promise<void> {
-    await migrateRecord(createApplicationTarget(resolved, this.#context.services), signal).catch((error) => {
-      signal.throwIfAborted();
-      if (!(error instanceof FairleadError && error.code === "locked")) this.#context.onError(error);
-    });
-  }
-
-  async #compare(
-    resolved: ResolvedApplication,
-    desired: ManifestResponse,
-    priority: Priority,
-    signal: AbortSignal,
-  ): Promise<{ raw: Comparison; result: ComparisonResult }> {
-    const { cache, services } = this.#context;
-    // What awaits confirmation counts as prunable, since it is an operation that asks for that.
-    const runRequest = { ...resolved.options, manifests: desired.manifests, confirmDeletion: true, signal };
-    const target = createApplicationTarget(resolved, services);
-    const compareNow = (): Promise<Comparison> =>
-      cache.limiter.runOn(target, { priority, signal }, (limited) => compare(limited, runRequest));
-    const first = await compareNow();
-    this.#comparedAt = services.cluster.now();
-    // Only the status knows of what Argo CD deployed and the sources no longer declare, and it is about to be replaced.
-    const known = new Set(first.objects.map(({ ref }) => toKey(ref)));
-    const dropped = first.recorded
-      ? []
-      : listResources(this.#context.getApplication()).filter((ref) => !known.has(toKey(ref)));
-    const hasAdopted = dropped.length > 0 && (await recordTrackedObjects(target, runRequest, dropped, "undeclared"));
-    const compared = hasAdopted ? await compareNow() : first;
-    signal.throwIfAborted();
-    if (compared.needsMigration) await this.#migrate(resolved, signal);
-    await migrateStamps(target, compared, signal).catch((error) => {
-      signal.throwIfAborted();
-      const message = `A stamp could not be given the installation's ID: ${formatMessage(redactError(error, compared.redact))}`;
-      services.log({ level: "warn", application: resolved.app.application?.name, message });
-    });
-    return { raw: compared, result: toComparisonResult(resolved, desired, compared) };
   }
 }
