@@ -11,8 +11,11 @@ import {
   task,
   widgetDefinition,
 } from "../../support/objects.ts";
+import { putOnPath } from "../../support/programs.ts";
 import { type GitOps, test } from "../e2e/gitops.ts";
 import { declare, getTag, passes, reachesTag, release } from "./stages.ts";
+
+await putOnPath("helm");
 
 const ON_FAILURE = { "fairlead.dev/rollback-on-failure": "true" };
 

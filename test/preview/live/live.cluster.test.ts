@@ -128,6 +128,8 @@ describe.concurrent("a live preview", () => {
     const web = (replicas: number, tag = "v1") =>
       deployment("web", { tag, container: { resources: { requests: { cpu: "40m" } } } }, { replicas });
     await deploy(gitops, app, [web(2)]);
+    // A quota counts the pods that it finds, and later ones only at its next full count.
+    await eventually(async () => expect((await app.get("Deployment/web")).status?.readyReplicas).toBe(2));
     const quota = object("v1", "ResourceQuota", "team", { spec: { hard: { "requests.cpu": "100m", secrets: "1" } } });
     await app.create(quota);
     await eventually(async () =>
