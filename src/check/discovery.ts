@@ -142,7 +142,7 @@ interface Kustomization {
 const MAX_SNIFF_BYTES = 16 * 1024 * 1024;
 const DATA_FILE = /\.(?:ya?ml|json)$/i;
 
-interface DiscoveredObjects {
+export interface DiscoveredObjects {
   readonly written: Manifest[];
   readonly kustomizations: string[];
   readonly charts: string[];

@@ -69,7 +69,7 @@ function isNamed(subject: GroupKind, names: readonly string[] = []): boolean {
   return names.some((name) => spellings.some(compileGlob(name.toLowerCase())));
 }
 
-interface Exclusion {
+export interface Exclusion {
   readonly setting: string;
   readonly isAcknowledged: boolean;
   readonly isIncludable: boolean;
