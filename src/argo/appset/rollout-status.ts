@@ -6,6 +6,7 @@ import { formatTimestamp } from "../../core/units.ts";
 import type { Application } from "../api/application.ts";
 import { isRunning } from "../api/operation.ts";
 import { formatBlocker, getStep, isSameRevisions, NO_STEP, type Revisions } from "../api/rollout.ts";
+import type { ApplicationRolloutStatus, SetRollout } from "../api/set-rollout.ts";
 import { toRolloutMember } from "../rollout/member.ts";
 import { toRolloutParent, UPDATING } from "../rollout/parent.ts";
 import { findStallCause } from "../rollout/stall.ts";
@@ -15,24 +16,6 @@ import { computeMaxUpdate, describeMisplaced, findSteps } from "./rolling-sync.t
 import type { ApplicationSet } from "./spec.ts";
 
 const MAX_LINE_LENGTH = 300;
-
-/** An entry of `status.applicationStatus`, as in Argo CD, which has no `Failed`. */
-export interface ApplicationRolloutStatus {
-  readonly application: string;
-  readonly status: "Waiting" | "Pending" | "Progressing" | "Healthy" | "Failed";
-  readonly message: string;
-  readonly step: string;
-  readonly targetRevisions: Revisions;
-  readonly lastTransitionTime: string;
-}
-
-/** Where the rollout of an ApplicationSet stands. */
-export interface SetRollout {
-  readonly phase: "Complete" | "Progressing" | "Paused" | "Stopped";
-  /** The step that it is at or, if it has stopped, the Application that stops it and the root cause. */
-  readonly message: string;
-  readonly applications: readonly ApplicationRolloutStatus[];
-}
 
 type Entry = Pick<ApplicationRolloutStatus, "status" | "message" | "targetRevisions"> & {
   readonly member: Application;

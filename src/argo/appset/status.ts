@@ -5,10 +5,10 @@ import { type Fields, getIn, getList, getText } from "../../core/json.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import type { Application } from "../api/application.ts";
 import { APPLICATIONS } from "../api/names.ts";
+import type { SetRollout } from "../api/set-rollout.ts";
 import { MAX_LISTED_RESOURCES } from "../status/results.ts";
 import { formatMessage } from "../status/wording.ts";
 import type { AppSetChanges } from "./changes.ts";
-import type { SetRollout } from "./rollout-status.ts";
 import type { ApplicationSet, AppSetError } from "./spec.ts";
 
 export interface AppSetProblem {

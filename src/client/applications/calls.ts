@@ -1,5 +1,5 @@
 import type { Application } from "../../argo/api/application.ts";
-import type { SetRollout } from "../../argo/appset/rollout-status.ts";
+import type { SetRollout } from "../../argo/api/set-rollout.ts";
 import { withChildAbort } from "../../core/abort.ts";
 import { type TimeoutOptions, withDeadline } from "../../core/deadline.ts";
 import type { CallOptions, Cluster } from "../../kube/cluster.ts";

@@ -1,6 +1,6 @@
 export type { Application, ApplicationSpec, ApplicationStatus, ResourceName } from "../../argo/api/application.ts";
 export { getAutomation } from "../../argo/api/operation.ts";
-export type { ApplicationRolloutStatus, SetRollout } from "../../argo/appset/rollout-status.ts";
+export type { ApplicationRolloutStatus, SetRollout } from "../../argo/api/set-rollout.ts";
 export { isCurrent as hasCurrentStatus } from "../../argo/status/staleness.ts";
 export {
   ApplicationNotFoundError,

@@ -9,9 +9,10 @@ import {
 } from "../../argo/api/history.ts";
 import { ANNOTATIONS, APPLICATION_SETS } from "../../argo/api/names.ts";
 import { isAutomated, isRollback, isRunning } from "../../argo/api/operation.ts";
+import type { SetRollout } from "../../argo/api/set-rollout.ts";
 import { isControlledBy } from "../../argo/appset/ownership.ts";
 import { findSteps } from "../../argo/appset/rolling-sync.ts";
-import { assessSetRollout, type SetRollout } from "../../argo/appset/rollout-status.ts";
+import { assessSetRollout } from "../../argo/appset/rollout-status.ts";
 import type { ApplicationSet } from "../../argo/appset/spec.ts";
 import { isFullSync } from "../../argo/operation/request.ts";
 import { buildRollbackOperation } from "../../argo/operation/rollback.ts";
