@@ -104,7 +104,3 @@ export function findLabeledPods(
 export function isCustom(object: KubeObject): boolean {
   return !isBuiltInGroup(toRef(object).group);
 }
-
-export function pluralize(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}

@@ -87,8 +87,3 @@ function withoutServerFolder(path: string, apiUrl: string): string {
   const folder = new URL(apiUrl).pathname.replace(/api\/v4$/, "").slice(1);
   return path.startsWith(folder) ? path.slice(folder.length) : path;
 }
-
-/** As its host writes it: `acme/shop#7`, or `acme/shop!7` on GitLab. */
-export function formatPullRequest({ provider, repository, number }: PullRequest): string {
-  return `${repository}${provider === "gitlab" ? "!" : "#"}${number}`;
-}

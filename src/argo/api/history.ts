@@ -13,10 +13,13 @@ const NOTE = z.object({
 
 export type HistoryEntry = RevisionHistory & z.infer<typeof NOTE>;
 
-/** The full syncs that have ended, the oldest first. */
-export function parseHistory(application: Application): HistoryEntry[] {
+/** The full syncs that have ended, the oldest first. `status` is for a caller that has parsed it already. */
+export function parseHistory(
+  application: Application,
+  status = parseApplicationStatus(application.status),
+): HistoryEntry[] {
   const notes = parseJsonAnnotation(application, ANNOTATIONS.history, z.record(z.string(), NOTE)) ?? {};
-  return (parseApplicationStatus(application.status).history ?? []).map((entry) => ({ ...entry, ...notes[entry.id] }));
+  return (status.history ?? []).map((entry) => ({ ...entry, ...notes[entry.id] }));
 }
 
 /** Parts a history into `status.history` and the value of the annotation. */

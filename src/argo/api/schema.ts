@@ -121,7 +121,8 @@ export function parseJsonAnnotation<T>(
   schema: z.ZodMiniType<T>,
 ): T | undefined {
   try {
-    return schema.parse(JSON.parse(metadata.annotations?.[name] ?? ""));
+    const text = metadata.annotations?.[name];
+    return text === undefined ? undefined : schema.parse(JSON.parse(text));
   } catch {
     return undefined;
   }

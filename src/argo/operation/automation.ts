@@ -1,6 +1,5 @@
 import { computeNextAttempt, recordAttempt } from "../../core/backoff.ts";
-import { truncateList } from "../../core/errors.ts";
-import { formatRef, toKey } from "../../core/identity.ts";
+import { formatRefs, toKey } from "../../core/identity.ts";
 import { getText } from "../../core/json.ts";
 import { collectRenders } from "../../core/release.ts";
 import { formatTimestamp } from "../../core/units.ts";
@@ -112,8 +111,8 @@ function decideRecovery(input: ComparedInput, state: OperationState): Decision {
   return runWhenAllowed(input, "dryRuns", () => ({ effect }));
 }
 
-function formatRefs(objects: readonly ResourceSummary[]): string {
-  return truncateList(objects.map(({ ref }) => formatRef(ref))).join(", ");
+function formatObjects(objects: readonly ResourceSummary[]): string {
+  return formatRefs(objects.map(({ ref }) => ref));
 }
 
 function decideSelfHeal(input: ComparedInput): Decision {
@@ -141,7 +140,7 @@ export function withSelfHealWarning(decision: Decision, objects: readonly Resour
   if (decision.request || decision.condition || decision.wakeAt === undefined) return decision;
   const managers = [...new Set(objects.flatMap(({ changedBy = [] }) => changedBy))];
   const fight = managers.length > 0 ? ` The field manager ${managers.join(" and ")} sets the same fields.` : "";
-  const message = `${formatRefs(objects) || "The namespace"} keeps drifting, so it is next healed at ${formatTimestamp(decision.wakeAt)}.${fight}`;
+  const message = `${formatObjects(objects) || "The namespace"} keeps drifting, so it is next healed at ${formatTimestamp(decision.wakeAt)}.${fight}`;
   return { ...decision, condition: { type: "SelfHealWarning", message } };
 }
 
@@ -174,7 +173,7 @@ function wasTriedBy(last: OperationState, { resolved, comparison }: ComparedInpu
   return isForCurrentInputs(last, resolved, comparison) && last.message !== SUPERSEDED && !isOutdated;
 }
 
-function describeFailure({ desired }: ComparisonResult, failed: OperationState | undefined): string {
+export function describeFailedSync({ desired }: ComparisonResult, failed: OperationState | undefined): string {
   return `The sync of ${desired.revisions.join(", ")} failed: ${failed?.message?.split("\n")[0]}`;
 }
 
@@ -195,11 +194,11 @@ function chooseAutomatedAction(input: ComparedInput): Decision {
   const undone =
     last && hasFailed(last) && comparison.recorded?.digest === comparison.digest ? findUndone(input, last) : [];
   if (undone.length > 0) {
-    const message = `${describeFailure(comparison, last)}\n${formatRefs(undone)} has been changed since, and stays so until the next commit or manual sync.`;
+    const message = `${describeFailedSync(comparison, last)}\n${formatObjects(undone)} has been changed since, and stays so until the next commit or manual sync.`;
     return { condition: { type: "SyncError", message } };
   }
   if (last && wasTried && hasFailed(last)) {
-    const message = describeFailure(comparison, last);
+    const message = describeFailedSync(comparison, last);
     const decision = decideRecovery(input, last);
     return decision.request ? decision : { ...decision, condition: { type: "SyncError", message } };
   }

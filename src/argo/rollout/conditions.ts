@@ -59,9 +59,9 @@ function describeRollback({
 }
 
 export function buildRolloutConditions(input: RolloutConditionsInput): ApplicationCondition[] {
-  const { node, graph, prerequisites, failure, latest = [] } = input;
+  const { node, graph, prerequisites, failure } = input;
   const messages = {
-    SyncError: failure && `The sync of ${latest.join(", ")} failed: ${failure.split("\n")[0]}`,
+    SyncError: failure,
     [DEPENDENCY_ERROR]: Object.values(findDependencyErrors(node, graph)).filter(Boolean).join("\n"),
     [HELD]: describeHold(input),
     [PREREQUISITE]: describePrerequisites(prerequisites),

@@ -1,7 +1,9 @@
 /** Chooses what an Application is to run: the latest revision, an earlier one that has passed, or what it has. */
+
 import { getRevisions, type OperationState } from "../api/application.ts";
 import { hasFailed, isRollback, isRunning } from "../api/operation.ts";
 import { type Blocker, isSameRevisions, type Revisions, type RolloutState } from "../api/rollout.ts";
+import { describeFailedSync } from "../operation/automation.ts";
 import { isBegunSync, isForCurrentInputs, isFullSync } from "../operation/request.ts";
 import type { ResolvedApplication } from "../resolve.ts";
 import {
@@ -64,7 +66,7 @@ export function listContentDigests({ contentDigests, basis, desired }: Compariso
   return [...contentDigests, ...(desired.revisions.length > 0 ? [basis] : [])];
 }
 
-function isRolledBack(comparison: ComparisonResult | undefined, { rollback }: RolloutState): boolean {
+export function isRolledBack(comparison: ComparisonResult | undefined, { rollback }: RolloutState): boolean {
   return comparison !== undefined && listContentDigests(comparison).some((each) => rollback?.rejected.includes(each));
 }
 
@@ -123,7 +125,7 @@ function evaluateOwnGates(input: GateInput, latest: ComparisonResult, deployed?:
     seen,
     target,
     comparison,
-    failure: hasOwnFailure ? state?.message : undefined,
+    failure: hasOwnFailure ? describeFailedSync(latest, state) : undefined,
     deployed,
     held:
       turn && target

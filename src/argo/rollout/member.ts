@@ -40,7 +40,7 @@ export function toRolloutMember(application: Application): RolloutMember {
       getText(application.status, "sync", "revision"),
     ];
     return {
-      branches: [getSources(application.spec ?? {})].flat().map(toBranch),
+      branches: [getSources(application.spec)].flat().map(toBranch),
       latest: several.length > 0 ? several : one ? [one] : [],
       commits: parseSourceProgress(application)?.commits ?? [],
       state: isObserved(application) && state?.spec === hashSpec(application) ? state : undefined,

@@ -4,7 +4,7 @@ import { hasFailed, isRefusedRollback, isRollback, isRunning } from "../api/oper
 import { formatRevisions, type Revisions, type RolloutState } from "../api/rollout.ts";
 import { isBegunSync } from "../operation/request.ts";
 import { formatMessage } from "../status/wording.ts";
-import { type GateResult, getRecordedRevisions, listContentDigests } from "./gates.ts";
+import { type GateResult, getRecordedRevisions, isRolledBack, listContentDigests } from "./gates.ts";
 
 const MAX_CAUSE_LENGTH = 600;
 
@@ -51,7 +51,6 @@ export function advanceRollback({ before, gates, previous, status, now }: Rollba
   }
   if (!before.rollback || (target && !isRunning(state))) return undefined;
   // One that follows another leaves that one's hold as it was.
-  const isUnchanged = deployed && listContentDigests(deployed).some((each) => before.rollback?.rejected.includes(each));
-  if (isRefusedRollback(state)) return isUnchanged ? undefined : before.rollback;
+  if (isRefusedRollback(state)) return isRolledBack(deployed, before) ? undefined : before.rollback;
   return { ...before.rollback, failure: hasFailed(state) ? summarizeFailure(state) : undefined };
 }

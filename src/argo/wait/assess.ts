@@ -4,6 +4,7 @@ import { type Application, getRevisions } from "../api/application.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 import { hasFailed, isAutomated, isRunning } from "../api/operation.ts";
 import { isSameBranch } from "../api/progress.ts";
+import { isApplication } from "../handover/member.ts";
 import { findFailedResources } from "../operation/automation.ts";
 import { isApplicationOrSet } from "../ownership.ts";
 import { findCurrentErrors, isCurrent } from "../status/staleness.ts";
@@ -11,7 +12,7 @@ import { assessWaitState, createWaitState, describeFailure, type WaitState } fro
 import { type AwaitedCommit, assessCommits, listSeenCommits, shortenCommit } from "./commits.ts";
 import { awaitsHandover } from "./handover.ts";
 import { assessSetState, formatSetError, isSetCurrent, isSetRunByFairlead } from "./set-state.ts";
-import { formatTreeRef, isApplication, listAncestors, type TreeNode, type TreeObject } from "./tree.ts";
+import { formatTreeRef, listAncestors, type TreeNode, type TreeObject } from "./tree.ts";
 
 /** What a wait for a commit knows besides the objects. */
 export interface RevisionProgress {

@@ -7,9 +7,10 @@ import { FULL_COMMIT } from "../../source/fetch/git/refs.ts";
 import { toRepoIdentity } from "../../source/url.ts";
 import { getRevisions, getSources } from "../api/application.ts";
 import { isSameBranch, listTargetRevisions, parseSourceProgress, type SourceCommit } from "../api/progress.ts";
+import { isApplication } from "../handover/member.ts";
 import { isRunByFairlead } from "../status/summary.ts";
 import { createWaitState, type WaitState } from "../status/wait-state.ts";
-import { isApplication, type TreeObject } from "./tree.ts";
+import type { TreeObject } from "./tree.ts";
 
 /** The commit that is awaited, and what Git has said of it so far. */
 export interface AwaitedCommit {

@@ -4,9 +4,10 @@ import { truncateList } from "../../core/errors.ts";
 import { formatDuration, SECOND } from "../../core/units.ts";
 import { formatCount } from "../../core/wording.ts";
 import { isRunning } from "../api/operation.ts";
+import { isApplication } from "../handover/member.ts";
 import type { NodeAssessment } from "./assess.ts";
 import { listSeenCommits, shortenCommit } from "./commits.ts";
-import { formatTreeRef, isApplication, listAncestors } from "./tree.ts";
+import { formatTreeRef, listAncestors } from "./tree.ts";
 
 /** How long a failure from before the commit gets to clear, once every other Application has settled. */
 export const RECOVERY_GRACE = 15 * SECOND;

@@ -2,7 +2,8 @@
 import { formatApp } from "../../core/app.ts";
 import { toApp } from "../api/names.ts";
 import { isAutomated } from "../api/operation.ts";
-import { isApplication, type TreeNode } from "./tree.ts";
+import { isApplication } from "../handover/member.ts";
+import type { TreeNode } from "./tree.ts";
 
 /** A status has the refusal only as text. */
 const OTHER_OWNER = /belongs to the app (Application\/[-a-z\d]+\/[-.a-z\d]*[a-z\d])/g;

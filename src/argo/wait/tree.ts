@@ -7,6 +7,7 @@ import { toApp } from "../api/names.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
 import { getController } from "../appset/ownership.ts";
 import type { ApplicationSet } from "../appset/spec.ts";
+import { isApplication } from "../handover/member.ts";
 import { isApplicationOrSet } from "../ownership.ts";
 import { MAX_LISTED_RESOURCES } from "../status/results.ts";
 import { findRemoteCluster } from "../status/summary.ts";
@@ -52,8 +53,6 @@ type Child = Pick<TreeNode, "ref" | "isOutOfSync">;
 type OpenNode = { -readonly [Field in keyof TreeNode]: TreeNode[Field] };
 
 export const formatTreeRef = ({ kind, namespace, name }: TreeRef): string => `${kind} ${namespace}/${name}`;
-
-export const isApplication = (object: TreeObject): object is Application => object.kind === "Application";
 
 export function toTreeRef(object: TreeObject): TreeRef {
   const { namespace, name } = object.metadata;

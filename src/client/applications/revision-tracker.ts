@@ -1,9 +1,10 @@
 /** The I/O of a wait for a commit: it asks controllers for refreshes, and git for ancestry. */
 
 import { ANNOTATIONS, APPLICATION_SETS, APPLICATIONS } from "../../argo/api/names.ts";
+import { isApplication } from "../../argo/handover/member.ts";
 import { getRefreshAnnotation, type NodeAssessment, type RevisionProgress } from "../../argo/wait/assess.ts";
 import type { AwaitedCommit } from "../../argo/wait/commits.ts";
-import { formatTreeRef, isApplication, type TreeObject, toTreeRef } from "../../argo/wait/tree.ts";
+import { formatTreeRef, type TreeObject, toTreeRef } from "../../argo/wait/tree.ts";
 import { sleep } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { Limiter } from "../../core/limiter.ts";

@@ -1,10 +1,11 @@
 /** Waits for several Applications, for those below them or for a commit. `argo/wait/` decides, and this feeds it. */
 
 import { DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
+import { isApplication } from "../../argo/handover/member.ts";
 import { assessTree, type NodeAssessment } from "../../argo/wait/assess.ts";
 import { parseCommitId } from "../../argo/wait/commits.ts";
 import { decideTreeWait, type FailingSince, type TreeWaitEnd } from "../../argo/wait/decide.ts";
-import { buildTree, formatTreeRef, isApplication, type TreeObject, type TreeRef } from "../../argo/wait/tree.ts";
+import { buildTree, formatTreeRef, type TreeObject, type TreeRef } from "../../argo/wait/tree.ts";
 import { onAbort, sleep } from "../../core/abort.ts";
 import { validateApp } from "../../core/app.ts";
 import { DEFAULT_TIMEOUT } from "../../core/deadline.ts";

@@ -193,7 +193,7 @@ export class SyncReconciler implements PhaseReconciler {
       mayHaveDrifted: this.#destination?.comparer.mayHaveDrifted,
       deployed,
       gate: hasGate ? { refresh: last?.refresh, latest: latest?.desired.revisions, blocker: manualBlocker } : undefined,
-      history: parseHistory(application),
+      history: parseHistory(application, status),
       problem: invalid ?? requested?.problem,
       request: requested?.operation,
       status,

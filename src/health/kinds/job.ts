@@ -1,7 +1,8 @@
 import type { Job, Pod } from "../../core/built-in-types.ts";
 import { getIn } from "../../core/json.ts";
+import { formatCount } from "../../core/wording.ts";
 import { deriveFinding, type Finding, type HealthContext, mapCauses, toFinding } from "../finding.ts";
-import { findCondition, findEvents, findLastEvent, findOwned, pluralize, quote } from "../signals.ts";
+import { findCondition, findEvents, findLastEvent, findOwned, quote } from "../signals.ts";
 import { isNodeFault, judgeTerminatingPods } from "./pod/node.ts";
 import { judgeFailure, judgePod } from "./pod/pod.ts";
 import { isActive } from "./pod/state.ts";
@@ -33,7 +34,7 @@ function judgeFailedJob(job: Job, evidence: string[], context: HealthContext): F
 /** Judges a Job between two pods. One whose pods fail is a crash loop by another name. */
 function judgeBackoff(job: Job, pods: readonly Pod[], context: HealthContext): Finding {
   const failures = job.status?.failed ?? 0;
-  return toFinding("CrashLoopBackOff", job, `has had ${pluralize(failures, "pod")} fail, and waits to try again`, {
+  return toFinding("CrashLoopBackOff", job, `has had ${formatCount(failures, "pod")} fail, and waits to try again`, {
     waitsOn: judgeLastFailure(pods, context),
     retries: { of: "start", failures },
     remedy: "if a later try would work, set backoffLimit and the Job gets them all; it goes on trying meanwhile",

@@ -10,7 +10,7 @@ import { type KubeObject, locateField } from "../../core/object.ts";
 import { findReferences, type Reference } from "../../core/references.ts";
 import { getReleaseMark, getRender } from "../../core/release.ts";
 import { type ClusterView, findObject } from "../../core/view.ts";
-import { pluralize } from "../../health/signals.ts";
+import { formatCount } from "../../core/wording.ts";
 import { findOverridingInjectors } from "../apply/controller-fields.ts";
 import { withCorrectedOwners } from "../apply/managed-fields.ts";
 import { MANAGER } from "../apply/migration.ts";
@@ -133,7 +133,7 @@ function findTakeoverNotices(nodes: readonly PlanNode[]): Notice[] {
     return deployer && `${deployer.tool} ${deployer.name}`;
   });
   return [...taken].map(([deployer, { length }]) => ({
-    message: `This takes over ${pluralize(length, "object")} from the ${deployer}. Retire that without deleting its objects.`,
+    message: `This takes over ${formatCount(length, "object")} from the ${deployer}. Retire that without deleting its objects.`,
   }));
 }
 

@@ -1,7 +1,7 @@
 /** Compares an Application's sources with its live objects. */
+
 import { listResources } from "../../argo/ownership.ts";
-import { truncateList } from "../../core/errors.ts";
-import { formatRef, type ObjectRef } from "../../core/identity.ts";
+import { formatRefs } from "../../core/identity.ts";
 import type { KubeObject, Manifest } from "../../core/object.ts";
 import { createRedactor, redactError } from "../../core/redact.ts";
 import { type ReviewOptions, reviewSync, type SyncReview } from "../../engine/review.ts";
@@ -10,9 +10,6 @@ import type { UserConnection } from "./destinations.ts";
 import { type InspectedApplication, withInspector } from "./inspector.ts";
 import type { ApplicationDiff, DiffApplicationOptions } from "./options.ts";
 import { renderApplication } from "./render.ts";
-
-export const formatRefs = (refs: readonly ObjectRef[], home?: string): string =>
-  truncateList(refs.map((ref) => formatRef(ref, home))).join(", ");
 
 /** Tries a sync of these manifests with the Application's own options. `secrets` are those that their render read. */
 export async function reviewApplication(

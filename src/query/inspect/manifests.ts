@@ -1,14 +1,13 @@
 /** An Application's objects, from its sources or from the cluster, with no Secret's value in them. */
 import { listResources } from "../../argo/ownership.ts";
 import { FairleadError } from "../../core/errors.ts";
-import { toRef } from "../../core/identity.ts";
+import { formatRefs, toRef } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { createRedactor } from "../../core/redact.ts";
 import { redactDifference, toDisplayObject } from "../../plan/diff/difference.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { readApplication } from "../applications.ts";
 import type { UserConnection } from "./destinations.ts";
-import { formatRefs } from "./diff.ts";
 import { withInspector } from "./inspector.ts";
 import { findUsedSecrets, type LiveScope, readObjects, readSecrets } from "./live-objects.ts";
 import type { ApplicationManifestsOptions } from "./options.ts";

@@ -2,6 +2,7 @@
 
 import { type Application, getRevisions, getSources, type OperationInitiator } from "../../argo/api/application.ts";
 import { parseHistory } from "../../argo/api/history.ts";
+import { formatRevisions } from "../../argo/api/rollout.ts";
 import {
   findOutOfSync,
   findReportedCause,
@@ -19,9 +20,6 @@ import type { AppDetail, AppRow, AppTarget, HistoryRow, SyncStatus } from "./mod
 
 const toFirstLine = (text: string | undefined): string | undefined =>
   text ? withoutCredentials(text).split("\n")[0] : undefined;
-const formatRevisions = (revisions: readonly string[]): string =>
-  [...new Set(revisions)].map((each) => each.replace(/^([0-9a-f]{7})[0-9a-f]{33,}$/, "$1")).join(", ");
-
 function formatRootCause(verdict: Verdict, home: string): string {
   const { subject, message } = findRootCause(verdict);
   return `${formatRef(subject, home)} ${message}`;

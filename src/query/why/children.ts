@@ -2,9 +2,10 @@
 
 import { APPLICATION_SETS, APPLICATIONS } from "../../argo/api/names.ts";
 import { parseRolloutState } from "../../argo/api/rollout.ts";
+import { isApplication } from "../../argo/handover/member.ts";
 import { findReportedCause, getReportedHealth } from "../../argo/status/summary.ts";
 import { assessOwnState } from "../../argo/wait/assess.ts";
-import { isApplication, type TreeNode, type TreeObject, toTreeRef } from "../../argo/wait/tree.ts";
+import { type TreeNode, type TreeObject, toTreeRef } from "../../argo/wait/tree.ts";
 import { groupBy } from "../../core/collections.ts";
 import { truncateList } from "../../core/errors.ts";
 import { type ObjectRef, toKey } from "../../core/identity.ts";

@@ -71,7 +71,10 @@ describe.concurrent("with Fairlead's controller", () => {
     expect([outcome, message]).toEqual(["failed", containing("/web (below root > team) failed to sync")]);
     expect(message).toMatch(/Exit code 1[\s\S]*Pod\/migrate-\w+ said:/);
     const plain = await gitops.wait({ name: "root" });
-    expect(plain).toMatchObject({ outcome: "succeeded", unsettled: [{ name: "web", state: "failing" }] });
+    expect(plain, plain.warning).toMatchObject({
+      outcome: "succeeded",
+      unsettled: [{ name: "web", state: "failing" }],
+    });
     const explanation = await home.client.why({ target: "root", namespace: home.namespace });
     expect(explanation.state).toBe("failed");
     expect(textOf(explanation)).toMatch(

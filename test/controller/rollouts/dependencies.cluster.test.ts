@@ -216,3 +216,17 @@ test("to pin a failed app to a good commit lets nothing through, and a forced sy
   await gitops.edit({ spec: { source: { targetRevision: "main" } } }, "staging");
   await passes(gitops, "prod", fix);
 });
+
+test("a misspelt annotation and a refused manual sync both clear once they are mended", async ({ gitops }) => {
+  await gitops.repository.commit({ "db/all.yaml": [configMap("db")], "api/all.yaml": [configMap("api")] });
+  await gitops.start();
+  await gitops.home.create(declare(gitops, "api", { "fairlead.dev/dependsOn": "db" }, { syncPolicy: undefined }));
+  await gitops.hasCondition("InvalidSpecError", /dependsOn is not known/, "api");
+  await gitops.edit({ metadata: { annotations: { "fairlead.dev/dependsOn": null, ...on("db") } } }, "api");
+  await gitops.hasCondition("DependencyError", /no such Application/, "api");
+  expect(await gitops.sync({ name: "api" })).toMatchObject({ outcome: "failed" });
+
+  await gitops.home.create(declare(gitops, "db"));
+  await gitops.settles(undefined, "db");
+  expect(await gitops.sync({ name: "api" })).toMatchObject({ outcome: "succeeded" });
+});

@@ -121,6 +121,10 @@ test("a rollback that fails is not tried again", async ({ gitops, app }) => {
   const { status, operation } = await gitops.refresh();
   expect([operation, status.operationState.phase]).toEqual([undefined, "Failed"]);
   expect(await listHistory(gitops)).toEqual(["0 succeeded", "1 failed", "2 failed 0"]);
+
+  await app.create(configMap("outside"));
+  expect(await gitops.sync()).toMatchObject({ outcome: "succeeded" });
+  expect((await gitops.application()).status.conditions).toBeUndefined();
 });
 
 test("a person rolls back under automated sync, further each time, until someone syncs", async ({ gitops, app }) => {

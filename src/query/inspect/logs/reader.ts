@@ -1,12 +1,11 @@
 /** Reads containers' logs, and lets no line out before the Secrets that it may quote are known. */
 import { listResources } from "../../../argo/ownership.ts";
 import { FairleadError } from "../../../core/errors.ts";
-import { type ObjectRef, toKey, toKindKey } from "../../../core/identity.ts";
+import { formatRefs, type ObjectRef, toKey, toKindKey } from "../../../core/identity.ts";
 import type { KubeObject } from "../../../core/object.ts";
 import { createRedactor, mayHoldSecrets, type Redact } from "../../../core/redact.ts";
 import { NO_LOG } from "../../../engine/watch/verdict-builder.ts";
 import type { LogStreamOptions } from "../../../kube/cluster.ts";
-import { formatRefs } from "../diff.ts";
 import { findUsedSecrets, type LiveScope, readObjects, readSecrets } from "../live-objects.ts";
 import type { ApplicationLogLine } from "../options.ts";
 import { parseLogLine } from "./lines.ts";
