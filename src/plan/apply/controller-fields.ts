@@ -20,15 +20,22 @@ const fingerprints = new WeakMap<KubeObject, string>();
 
 const LEASE_FIELDS = ["holderIdentity", "acquireTime", "renewTime", "leaseTransitions"];
 
+function toAnnotationPaths(prefix: string, names: readonly string[]): FieldPath[] {
+  return names.map((name) => ["metadata", "annotations", `${prefix}/${name}`]);
+}
+
 /** By kind key, what controllers write outside the status in the course of their work. */
 const VOLATILE_FIELDS: Readonly<Record<string, readonly FieldPath[]>> = {
   "apps/Deployment": [["metadata", "annotations", "deployment.kubernetes.io/revision"]],
   [LEASE]: LEASE_FIELDS.map((field) => ["spec", field]),
   "argoproj.io/Application": [
     ["operation"],
-    ["metadata", "annotations", "fairlead.dev/observed"],
-    ["metadata", "annotations", "argocd.argoproj.io/refresh"],
-    ["metadata", "annotations", "argocd.argoproj.io/refresh-timestamp"],
+    ...toAnnotationPaths("fairlead.dev", ["observed", "progress", "rollout", "history"]),
+    ...toAnnotationPaths("argocd.argoproj.io", ["refresh", "refresh-timestamp"]),
+  ],
+  "argoproj.io/ApplicationSet": [
+    ...toAnnotationPaths("fairlead.dev", ["observed", "progress"]),
+    ...toAnnotationPaths("argocd.argoproj.io", ["application-set-refresh"]),
   ],
 };
 
