@@ -2,7 +2,12 @@
 import { writeFile } from "node:fs/promises";
 import { parseArgs } from "node:util";
 import { findProgram } from "../test/support/programs.ts";
-import { fleet } from "./fleet.ts";
+import { measureCharts } from "./fleet/charts.ts";
+import { measureDestinations } from "./fleet/destinations.ts";
+import { plotFleet } from "./fleet/plot.ts";
+import { measureReplicas } from "./fleet/replicas.ts";
+import { measureFleets, measureHugeFleet } from "./fleet/sizes.ts";
+import { measureSoak } from "./fleet/soak.ts";
 import { generated, real } from "./input.ts";
 import { racePreview } from "./preview.ts";
 import { raceRelease } from "./release.ts";
@@ -15,18 +20,32 @@ import { FAIRLEAD, FLOOR, peers, type Tool } from "./tools.ts";
 const { values } = parseArgs({
   options: {
     runs: { type: "string", default: "3" },
-    only: { type: "string", default: "thousand,distant,large,crowd,waves,start,real,release,fleet,chain,preview" },
+    only: {
+      type: "string",
+      default: "thousand,distant,large,crowd,waves,start,real,release,fleet,charts,destinations,replicas,chain,preview",
+    },
     "no-peers": { type: "boolean" },
     real: { type: "string" },
     "real-namespace": { type: "string", default: "bench" },
     release: { type: "string", default: "bench/database" },
     helm: { type: "string" },
     chart: { type: "string" },
+    "fleet-chart": { type: "string" },
+    results: { type: "string" },
+    scale: { type: "string", default: "1" },
+    rest: { type: "string", default: "150" },
+    soak: { type: "string", default: "60" },
   },
 });
 const runs = Number(values.runs);
 if (!Number.isInteger(runs) || runs < 1) throw new Error("--runs must be a whole number, 1 or more.");
+const [scale, restSeconds, soakMinutes] = [Number(values.scale), Number(values.rest), Number(values.soak)];
+if (!(scale > 0 && scale <= 1)) throw new Error("--scale must be a fraction above 0, and at most 1.");
+if (!(restSeconds >= 0)) throw new Error("--rest must be a number of seconds, 0 or more.");
+if (!(soakMinutes >= 1)) throw new Error("--soak must be a number of minutes, 1 or more.");
+const names = values.only === "none" ? [] : values.only.split(",");
 const results = new Results();
+if (values.results) await results.load(values.results);
 const rivals = values["no-peers"] ? [] : await peers();
 
 /** Tools take turns, so that a slow minute of the machine falls on them all. A distant peer takes minutes, and runs once. */
@@ -57,7 +76,13 @@ const PARTS: Readonly<Record<string, () => Promise<void>>> = {
   // A run takes about a second, and varies more than the long ones.
   release: async () =>
     raceRelease({ chart: values.release, helm: values.helm ?? (await findProgram("helm")), runs: runs * 5 }, results),
-  fleet: () => fleet(1000, results),
+  // Only the largest fleet that is run is watched at rest.
+  fleet: () => measureFleets({ scale, restSeconds: names.includes("huge") ? 0 : restSeconds }, results),
+  huge: () => measureHugeFleet({ scale, restSeconds }, results),
+  charts: async () => measureCharts(values.helm ?? (await findProgram("helm")), scale, results),
+  destinations: () => measureDestinations(scale, results),
+  replicas: () => measureReplicas(scale, results),
+  soak: () => measureSoak(soakMinutes, scale, results),
   chain: () => chain(results),
   preview: async () => racePreview(values.helm ?? (await findProgram("helm")), runs, results),
   real: async () => {
@@ -69,14 +94,18 @@ const PARTS: Readonly<Record<string, () => Promise<void>>> = {
   },
 };
 
-const chosen = values.only.split(",").map((name) => {
+const chosen = names.map((name) => {
   const part = PARTS[name];
-  if (!part) throw new Error(`--only takes some of ${Object.keys(PARTS).join(", ")}, and not ${name}.`);
-  return part;
+  if (!part) throw new Error(`--only takes none, or some of ${Object.keys(PARTS).join(", ")}, and not ${name}.`);
+  return { name, part };
 });
 try {
-  for (const part of chosen) await part();
+  for (const { name, part } of chosen) {
+    results.begin(name);
+    await part().finally(() => values.results && results.save(values.results));
+  }
 } finally {
   process.stdout.write(`${results.table()}\n${targets(results)}`);
 }
 if (values.chart) await writeFile(values.chart, chart(results, THOUSAND, ["install", "unchanged"]));
+if (values["fleet-chart"]) await writeFile(values["fleet-chart"], plotFleet(results));

@@ -1,17 +1,54 @@
+import { existsSync } from "node:fs";
+import { readFile, rename, writeFile } from "node:fs/promises";
 import type { Sample } from "./tools.ts";
+
+interface Entry {
+  /** The part of the benchmark that took the sample. */
+  readonly part: string;
+  readonly key: string;
+  readonly sample: Sample;
+}
 
 /** Samples by `scenario / tool / step`, in the order that they were first taken. */
 export class Results {
-  readonly #samples = new Map<string, Sample[]>();
+  #entries: Entry[] = [];
+  #part = "";
+  #isReplacing = false;
+
+  /** Takes up the samples that `save` has left in a file, if there is one. */
+  async load(file: string): Promise<void> {
+    if (!existsSync(file)) return;
+    const entries: unknown = JSON.parse(await readFile(file, "utf8"));
+    if (!Array.isArray(entries) || !entries.every((each) => each?.key && each.sample))
+      throw new Error(`${file} does not hold results of this benchmark.`);
+    this.#entries = entries;
+  }
+
+  async save(file: string): Promise<void> {
+    await writeFile(`${file}.new`, `${JSON.stringify(this.#entries, undefined, 2)}\n`);
+    await rename(`${file}.new`, file);
+  }
+
+  /** Names the part that the next samples belong to. The first of them replaces all that it has from an earlier run. */
+  begin(part: string): void {
+    this.#part = part;
+    this.#isReplacing = true;
+  }
 
   add(key: string, sample: Sample): void {
-    this.#samples.set(key, [...(this.#samples.get(key) ?? []), sample]);
+    if (this.#isReplacing) this.#entries = this.#entries.filter(({ part }) => part !== this.#part);
+    this.#isReplacing = false;
+    this.#entries.push({ part: this.#part, key, sample });
     process.stderr.write(`${key}: ${sample.seconds.toFixed(3)} s\n`);
+  }
+
+  samples(key: string): Sample[] {
+    return this.#entries.filter((entry) => entry.key === key).map(({ sample }) => sample);
   }
 
   /** The sample whose time is the median. */
   median(key: string): Sample | undefined {
-    const sorted = this.#samples.get(key)?.toSorted((a, b) => a.seconds - b.seconds) ?? [];
+    const sorted = this.samples(key).toSorted((a, b) => a.seconds - b.seconds);
     return sorted[Math.floor(sorted.length / 2)];
   }
 
@@ -20,26 +57,30 @@ export class Results {
   }
 
   peak(key: string): number | undefined {
-    const all = this.#samples.get(key)?.flatMap(({ megabytes }) => megabytes ?? []) ?? [];
+    const all = this.samples(key).flatMap(({ megabytes }) => megabytes ?? []);
     return all.length > 0 ? Math.max(...all) : undefined;
   }
 
   keys(): string[] {
-    return [...this.#samples.keys()];
+    return [...new Set(this.#entries.map(({ key }) => key))];
   }
 
   table(): string {
-    const rows = [...this.#samples].map(([key, { length }]) => {
-      const { seconds = 0, requests } = this.median(key) ?? {};
+    const rows = this.keys().map((key) => {
+      const { seconds = 0, cpuSeconds, requests, counts = {} } = this.median(key) ?? {};
       return [
         ...key.split(" / "),
-        length,
+        this.samples(key).length,
         seconds.toFixed(seconds < 1 ? 3 : 2),
+        cpuSeconds?.toFixed(2) ?? "",
         requests ?? "",
         this.peak(key)?.toFixed(0) ?? "",
+        Object.entries(counts)
+          .map(([name, count]) => `${name}: ${count}`)
+          .join(", "),
       ];
     });
-    return markdown(["Input", "Tool", "Step", "Runs", "Seconds", "Requests", "Peak MB"], rows);
+    return markdown(["Input", "Tool", "Step", "Runs", "Seconds", "CPU seconds", "Requests", "Peak MB", "Counts"], rows);
   }
 }
 

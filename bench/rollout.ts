@@ -1,13 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ANNOTATIONS, APPLICATIONS } from "../src/argo/api/names.ts";
 import { parseRolloutState } from "../src/argo/api/rollout.ts";
-import { CRDS } from "../src/controller/install/crds.ts";
 import { withAnnotations } from "../src/core/app.ts";
 import { getText } from "../src/core/json.ts";
 import type { KubeObject } from "../src/core/object.ts";
 import { connect } from "../src/kube/connect.ts";
 import { createRepository } from "../test/support/git.ts";
-import { applicationOf, namespaceOf, objectsOf, startReplica, UNCOUNTED, until } from "./fleet.ts";
+import { buildApplication, buildFolders, listIndexes } from "./fleet/apps.ts";
+import { startMeter } from "./fleet/meter.ts";
+import { startReplica } from "./fleet/replica.ts";
+import { prepareServer } from "./fleet/setup.ts";
+import { waitUntil } from "./fleet/wait.ts";
 import type { Results } from "./report.ts";
 import { onFreshServer } from "./scenarios.ts";
 
@@ -41,43 +44,40 @@ class Timeline {
 /** One commit changes each of 50 Applications, of which each depends on the one before. The first holds them at first. */
 export function chain(results: Results): Promise<void> {
   return onFreshServer(0, async (server) => {
-    const indexes = Array.from({ length: LENGTH }, (_, index) => index);
+    const indexes = listIndexes(LENGTH);
     const repository = await createRepository();
-    const commit = (edit: string): Promise<string> =>
-      repository.commit(Object.fromEntries(indexes.map((index) => [`app-${index}/all.yaml`, objectsOf(index, edit)])));
+    const commit = (edit: string): Promise<string> => repository.commit(buildFolders(indexes, edit));
     const declare = (index: number, soak = "0"): KubeObject =>
-      withAnnotations(applicationOf(index, repository.url), {
+      withAnnotations(buildApplication(index, repository.url), {
         [ANNOTATIONS.dependsOn]: index > 0 ? `app-${index - 1}` : "",
         [ANNOTATIONS.soak]: soak,
       });
     const first = await commit("");
-    const names = ["fairlead", ...indexes.map(namespaceOf)];
-    const namespaces = names.map((name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } }));
-    await server.admin.applyAll([...CRDS, UNCOUNTED, ...namespaces]);
-    await sleep(3000);
+    await prepareServer(server, indexes);
     await server.admin.applyAll(indexes.map((index) => declare(index)));
 
     const [timeline, ending] = [new Timeline(), new AbortController()];
     const cluster = await connect({ kubeconfig: server.kubeconfig });
     const collection = { api: APPLICATIONS, namespace: "fairlead" };
     void cluster.watch(collection, (event) => event.type === "changed" && timeline.record(event.object), ending.signal);
-    const replica = startReplica(server, ["--poll", "2s"]);
+    const replica = startReplica(server, { flags: ["--poll", "2s"] });
     const measure = async (step: string, work: () => Promise<unknown>): Promise<void> => {
-      const [before, from] = [await server.requests(), performance.now()];
+      const meter = await startMeter(replica);
+      const from = performance.now();
       await work();
       const seconds = (performance.now() - from) / 1000;
-      results.add(`${CHAIN} / Fairlead / ${step}`, { seconds, requests: (await server.requests()) - before });
+      results.add(`${CHAIN} / Fairlead / ${step}`, { seconds, ...(await meter.read()) });
     };
     try {
-      await until(() => timeline.find(LENGTH - 1, "passed", first) !== undefined, 100);
+      await waitUntil(() => timeline.find(LENGTH - 1, "passed", first) !== undefined, 100);
       await server.admin.applyAll([declare(0, "1h")]);
       const second = await commit("!");
-      await until(() => indexes.slice(1).every((index) => timeline.find(index, "held", second)), 100);
+      await waitUntil(() => indexes.slice(1).every((index) => timeline.find(index, "held", second)), 100);
       await sleep(5000);
       await measure("held", () => sleep(HELD_FOR));
       await measure("roll out", async () => {
         await server.admin.applyAll([declare(0)]);
-        await until(() => timeline.find(LENGTH - 1, "passed", second) !== undefined, 20);
+        await waitUntil(() => timeline.find(LENGTH - 1, "passed", second) !== undefined, 20);
       });
       const gaps = indexes.slice(1).map((index) => {
         const [opened = Number.NaN, started = Number.NaN] = [

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
-import { type ClientHttp2Session, connect } from "node:http2";
-import { type AddressInfo, createConnection, createServer, type Socket } from "node:net";
+import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,6 +8,7 @@ import { getIn, getText, withField } from "../src/core/json.ts";
 import type { KubeObject } from "../src/core/object.ts";
 import { guessPlural } from "../src/plan/order/webhooks.ts";
 import { startSandbox } from "../src/sandbox/index.ts";
+import { openRelay } from "./relay.ts";
 
 /** The floor's client. It is as little code as can send an apply, and none of it is Fairlead's. */
 export class BareClient {
@@ -22,11 +22,15 @@ export class BareClient {
     this.#token = token;
   }
 
-  async send(method: string, path: string, body?: object, type = "application/json"): Promise<string> {
+  request(method: string, path: string, body?: object, type = "application/json"): ClientHttp2Stream {
     const headers = { ":method": method, ":path": path, authorization: `Bearer ${this.#token}`, "content-type": type };
     // The server closes a connection that has been idle for 90 s.
     if (this.#session.closed || this.#session.destroyed) this.#session = this.#open();
-    const stream = this.#session.request(headers).end(body && JSON.stringify(body));
+    return this.#session.request(headers).end(body && JSON.stringify(body));
+  }
+
+  async send(method: string, path: string, body?: object, type?: string): Promise<string> {
+    const stream = this.request(method, path, body, type);
     const [[answer], reply] = await Promise.all([once(stream, "response"), text(stream)]);
     if (answer[":status"] >= 300) throw new Error(`${method} ${path}: ${reply}`);
     return reply;
@@ -51,39 +55,32 @@ export class BareClient {
   }
 }
 
-/** A fresh control plane, and a way to it that has the asked round-trip time. */
-export interface Server {
+/** An admin whose requests the server counts apart. */
+export interface CountedUser {
+  readonly token: string;
   readonly kubeconfig: string;
+  /** How many requests it has made, by the API server's own count. That is slow to read, so keep it off the clock. */
+  requests(): Promise<number>;
+}
+
+/** A fresh control plane, and a way to it that has the asked round-trip time. */
+export interface Server extends CountedUser {
+  /** The API server's own port, and the authority of its certificate. */
+  readonly port: number;
+  readonly ca: Buffer;
   readonly binaries: string;
   /** Direct, and not counted. */
   readonly admin: BareClient;
   /** By the same way and as the same user as the kubeconfig. */
   readonly floor: BareClient;
-  /** How many requests that user has made, by the API server's own count. */
-  requests(): Promise<number>;
+  /** Adds the user `bench-<suffix>`. */
+  addUser(suffix: string): Promise<CountedUser>;
   stop(): Promise<void>;
 }
 
-/** Holds every chunk for half the round trip, each way. */
-async function delayed(port: number, roundTrip: number): Promise<{ port: number; close(): void }> {
-  const relay = (from: Socket, to: Socket): void => {
-    const later = (act: () => void): unknown => setTimeout(act, roundTrip / 2);
-    from.on("data", (chunk) => later(() => to.write(chunk)));
-    from.on("close", () => later(() => to.destroy()));
-    from.on("error", () => to.destroy());
-  };
-  const proxy = createServer({ noDelay: true }, (near) => {
-    const far = createConnection({ port, host: "127.0.0.1", noDelay: true });
-    relay(near, far);
-    relay(far, near);
-  });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  return { port: (proxy.address() as AddressInfo).port, close: () => proxy.close() };
-}
-
-/** An admin with a flow schema of its own, whose requests the server therefore counts apart. */
-async function countedUser(admin: BareClient): Promise<string> {
-  const account = { name: "bench", namespace: "default" };
+/** Makes an admin with a flow schema of its own, by which the server counts requests, and gives its token. */
+async function createAccount(admin: BareClient, name: string): Promise<string> {
+  const account = { name, namespace: "default" };
   const everything = { verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true };
   const rule = {
     subjects: [{ kind: "ServiceAccount", serviceAccount: account }],
@@ -93,19 +90,19 @@ async function countedUser(admin: BareClient): Promise<string> {
   await admin.applyAll([
     { apiVersion: "v1", kind: "ServiceAccount", metadata: account },
     {
-      ...{ apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRoleBinding", metadata: { name: "bench" } },
+      ...{ apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRoleBinding", metadata: { name } },
       roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: "cluster-admin" },
       subjects: [{ kind: "ServiceAccount", ...account }],
     },
     {
-      ...{ apiVersion: "flowcontrol.apiserver.k8s.io/v1", kind: "FlowSchema", metadata: { name: "bench" } },
+      ...{ apiVersion: "flowcontrol.apiserver.k8s.io/v1", kind: "FlowSchema", metadata: { name } },
       spec: { matchingPrecedence: 2, priorityLevelConfiguration: { name: "exempt" }, rules: [rule] },
     },
   ]);
-  const request = { spec: { expirationSeconds: 7200 } };
+  const request = { spec: { expirationSeconds: 7 * 24 * 3600 } };
   return (
     getText(
-      JSON.parse(await admin.send("POST", "/api/v1/namespaces/default/serviceaccounts/bench/token", request)),
+      JSON.parse(await admin.send("POST", `/api/v1/namespaces/default/serviceaccounts/${name}/token`, request)),
       "status",
       "token",
     ) ?? ""
@@ -117,32 +114,40 @@ export async function startServer(folder: string, roundTrip: number): Promise<Se
   const config: unknown = JSON.parse(await readFile(sandbox.kubeconfig, "utf8"));
   const ca = Buffer.from(String(getIn(config, "clusters", 0, "cluster", "certificate-authority-data")), "base64");
   const admin = new BareClient(sandbox.server, ca, String(getIn(config, "users", 0, "user", "token")));
-  const token = await countedUser(admin);
-  const proxy = roundTrip > 0 ? await delayed(Number(new URL(sandbox.server).port), roundTrip) : undefined;
+  const port = Number(new URL(sandbox.server).port);
+  const proxy = roundTrip > 0 ? await openRelay(port, roundTrip) : undefined;
   const address = proxy ? `https://127.0.0.1:${proxy.port}` : sandbox.server;
-  const kubeconfig = join(folder, "kubeconfig");
-  const routed = withField(
-    withField(config, ["clusters", 0, "cluster", "server"], address),
-    ["users", 0, "user", "token"],
-    token,
-  );
-  await writeFile(kubeconfig, JSON.stringify(routed), { mode: 0o600 });
+  const routed = withField(config, ["clusters", 0, "cluster", "server"], address);
+  const createUser = async (name: string): Promise<CountedUser> => {
+    const token = await createAccount(admin, name);
+    const kubeconfig = join(folder, `${name}.kubeconfig`);
+    await writeFile(kubeconfig, JSON.stringify(withField(routed, ["users", 0, "user", "token"], token)), {
+      mode: 0o600,
+    });
+    const counter = new RegExp(
+      `^apiserver_flowcontrol_dispatched_requests_total\\{flow_schema="${name}".* (\\S+)$`,
+      "m",
+    );
+    return {
+      token,
+      kubeconfig,
+      requests: async () => Number(counter.exec(await admin.send("GET", "/metrics"))?.[1] ?? 0),
+    };
+  };
+  const user = await createUser("bench");
 
   // The controllers are busy for a moment after they start.
   await sleep(1500);
-  const floor = new BareClient(address, ca, token);
+  const floor = new BareClient(address, ca, user.token);
   await floor.send("GET", "/version");
   return {
-    kubeconfig,
+    ...user,
+    port,
+    ca,
     binaries: sandbox.binaries,
     admin,
     floor,
-    requests: async () =>
-      Number(
-        /^apiserver_flowcontrol_dispatched_requests_total\{flow_schema="bench".* (\S+)$/m.exec(
-          await admin.send("GET", "/metrics"),
-        )?.[1] ?? 0,
-      ),
+    addUser: (suffix) => createUser(`bench-${suffix}`),
     stop: async () => {
       for (const each of [admin, floor, proxy]) each?.close();
       await sandbox.stop();

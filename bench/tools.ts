@@ -17,6 +17,12 @@ export interface Sample {
   readonly requests?: number;
   /** Peak resident memory. Only Linux tells it. */
   readonly megabytes?: number;
+  /** Processor time, with that of child processes. */
+  readonly cpuSeconds?: number;
+  /** Whatever else the step counts, by name. */
+  readonly counts?: Readonly<Record<string, number>>;
+  /** Resident memory in MB, at even intervals over `seconds`. */
+  readonly memorySeries?: readonly number[];
 }
 
 export interface Tool {
