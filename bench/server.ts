@@ -57,6 +57,8 @@ export class BareClient {
 
 /** An admin whose requests the server counts apart. */
 export interface CountedUser {
+  /** Also the namespace whose service accounts are counted with it. */
+  readonly name: string;
   readonly token: string;
   readonly kubeconfig: string;
   /** How many requests it has made, by the API server's own count. That is slow to read, so keep it off the clock. */
@@ -83,7 +85,10 @@ async function createAccount(admin: BareClient, name: string): Promise<string> {
   const account = { name, namespace: "default" };
   const everything = { verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true };
   const rule = {
-    subjects: [{ kind: "ServiceAccount", serviceAccount: account }],
+    subjects: [account, { name: "*", namespace: name }].map((serviceAccount) => ({
+      kind: "ServiceAccount",
+      serviceAccount,
+    })),
     resourceRules: [everything],
     nonResourceRules: [{ verbs: ["*"], nonResourceURLs: ["*"] }],
   };
@@ -99,14 +104,16 @@ async function createAccount(admin: BareClient, name: string): Promise<string> {
       spec: { matchingPrecedence: 2, priorityLevelConfiguration: { name: "exempt" }, rules: [rule] },
     },
   ]);
-  const request = { spec: { expirationSeconds: 7 * 24 * 3600 } };
-  return (
-    getText(
-      JSON.parse(await admin.send("POST", `/api/v1/namespaces/default/serviceaccounts/${name}/token`, request)),
-      "status",
-      "token",
-    ) ?? ""
-  );
+  return requestToken(admin, account);
+}
+
+export async function requestToken(
+  admin: BareClient,
+  { name, namespace }: { name: string; namespace: string },
+): Promise<string> {
+  const path = `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`;
+  const reply = await admin.send("POST", path, { spec: { expirationSeconds: 7 * 24 * 3600 } });
+  return getText(JSON.parse(reply), "status", "token") ?? "";
 }
 
 export async function startServer(folder: string, roundTrip: number): Promise<Server> {
@@ -129,6 +136,7 @@ export async function startServer(folder: string, roundTrip: number): Promise<Se
       "m",
     );
     return {
+      name,
       token,
       kubeconfig,
       requests: async () => Number(counter.exec(await admin.send("GET", "/metrics"))?.[1] ?? 0),

@@ -3,7 +3,8 @@ import type { KubeObject } from "../../src/core/object.ts";
 import { SECOND } from "../../src/core/units.ts";
 import { openRefusingPort, openRelay, openSilentPort, type Relay } from "../relay.ts";
 import type { Results } from "../report.ts";
-import { buildApplication, buildFolders, listIndexes, scaleCount } from "./apps.ts";
+import { requestToken, type Server } from "../server.ts";
+import { buildApplication, buildFolders, formatNamespace, listIndexes, scaleCount } from "./apps.ts";
 import { measureCommits } from "./commit.ts";
 import { measureFirstSync } from "./first-sync.ts";
 import { measureHeals } from "./heal.ts";
@@ -26,6 +27,27 @@ const FAULTS: Readonly<Record<number, Opener>> = {
 const GROUP = 20;
 
 const findFault = (destination: number): Opener | undefined => FAULTS[destination % GROUP];
+
+/**
+ * Makes an account with rights only in some apps' namespaces, and gives its token. With rights everywhere, each
+ * destination's watch would bring the objects of all 100, as no set of real clusters does.
+ */
+async function createLogin(
+  { admin }: Server,
+  account: { name: string; namespace: string },
+  indexes: readonly number[],
+): Promise<string> {
+  const bindings = [...new Set(indexes.map(formatNamespace))].map((namespace) => ({
+    apiVersion: "rbac.authorization.k8s.io/v1",
+    kind: "RoleBinding",
+    metadata: { name: account.name, namespace },
+    roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: "cluster-admin" },
+    subjects: [{ kind: "ServiceAccount", ...account }],
+  }));
+  await admin.applyAll([{ apiVersion: "v1", kind: "Namespace", metadata: { name: account.namespace } }]);
+  await admin.applyAll([{ apiVersion: "v1", kind: "ServiceAccount", metadata: account }, ...bindings]);
+  return requestToken(admin, account);
+}
 
 function buildClusterSecret(destination: number, server: string, bearerToken: string, ca: Buffer): KubeObject {
   const name = `cluster-${destination}`;
@@ -52,12 +74,14 @@ async function measureHealthy(hasFaults: boolean, scale: number, results: Result
     );
     try {
       const getUrl = (destination: number): string => `https://127.0.0.1:${relays[destination]?.port}`;
-      await server.admin.applyAll([
-        ...destinations.map((each) =>
-          buildClusterSecret(each, getUrl(each), (findFault(each) ? other : server).token, server.ca),
-        ),
-        ...indexes.map((index) => buildApplication(index, repository.url, { server: getUrl(getDestination(index)) })),
-      ]);
+      for (const each of destinations) {
+        const own = indexes.filter((index) => getDestination(index) === each);
+        const account = { name: `cluster-${each}`, namespace: (findFault(each) ? other : server).name };
+        await server.admin.applyAll([
+          buildClusterSecret(each, getUrl(each), await createLogin(server, account, own), server.ca),
+          ...own.map((index) => buildApplication(index, repository.url, { server: getUrl(each) })),
+        ]);
+      }
       const fleet = { ...whole, indexes: indexes.filter((index) => !findFault(getDestination(index))) };
       const replica = startReplica(server);
       await runWithReplicas([replica], async () => {

@@ -16,6 +16,8 @@ interface Line {
   readonly points: readonly Point[];
   /** `figures` marks each point and writes its value. */
   readonly style: "figures" | "solid" | "dashed";
+  /** Whether the values go under the points. */
+  readonly isLabelledBelow?: boolean;
 }
 
 interface Axis {
@@ -69,13 +71,13 @@ function drawPanel({ title, xTitle, x, y, lines }: Panel, place: number): string
   const toX = (value: number): number => Math.round(AREA.left + x.locate(value) * (AREA.right - AREA.left));
   const toY = (value: number): number => Math.round(AREA.bottom - y.locate(value) * (AREA.bottom - AREA.top));
   const centred = 'text-anchor="middle"';
-  const drawLine = ({ color, points, style }: Line): string[] => [
+  const drawLine = ({ color, points, style, isLabelledBelow }: Line): string[] => [
     `<polyline points="${points.map(([a, b]) => `${toX(a)},${toY(b)}`).join(" ")}" fill="none" stroke="${color}" stroke-width="1.8"${style === "dashed" ? ' stroke-dasharray="5 4"' : ""}/>`,
     ...(style === "figures" ? points : []).flatMap(([a, b]) => [
       `<circle cx="${toX(a)}" cy="${toY(b)}" r="3.5" fill="${color}"/>`,
       drawText(
         toX(a),
-        toY(b) - 9,
+        toY(b) + (isLabelledBelow ? 16 : -9),
         formatNumber(b, b < 1 ? 2 : 3),
         `${centred} fill="${color}" stroke="#fff" stroke-width="3" paint-order="stroke"`,
       ),
@@ -114,7 +116,7 @@ function buildSizePanels(results: Results): Panel[] {
   const common = { xTitle: "Applications", x: createLogAxis(least, most, SIZES) };
   const first: Line[] = [
     { name: "Fairlead", color: COLORS.own, style: "figures", points: syncs },
-    { name: "Floor", color: COLORS.floor, style: "figures", points: floors },
+    { name: "Floor", color: COLORS.floor, style: "figures", points: floors, isLabelledBelow: true },
     { name: "Target, 3 × floor", color: COLORS.target, style: "dashed", points: floors.map(([x, y]) => [x, 3 * y]) },
   ];
   const live: Line[] = [

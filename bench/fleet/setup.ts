@@ -34,7 +34,7 @@ const UNCOUNTED: KubeObject = {
     priorityLevelConfiguration: { name: "exempt" },
     rules: [
       {
-        subjects: [{ kind: "ServiceAccount", serviceAccount: { name: "*", namespace: "default" } }],
+        subjects: [{ kind: "Group", group: { name: "system:serviceaccounts" } }],
         resourceRules: [
           { verbs: ["watch"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true },
           { verbs: ["update", "patch"], apiGroups: ["coordination.k8s.io"], resources: ["leases"], namespaces: ["*"] },
