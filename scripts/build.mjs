@@ -1,7 +1,7 @@
 // Usage: node scripts/build.mjs [--outdir DIR] [--no-types] [--clean]
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { basename, join, relative, resolve, sep } from "node:path";
 import { parseArgs } from "node:util";
 import { build } from "esbuild";
 import { bundlePage } from "./build-page.mjs";
@@ -44,6 +44,27 @@ const LUA = { from: "node_modules/wasmoon/dist/glue.wasm", to: "lua.wasm" };
 
 /** A process started from an earlier build may still load that build's chunks. */
 const KEEP_OLD_CHUNKS_MS = 10 * 60 * 1000;
+
+/**
+ * Keeps the library in a few chunks. esbuild makes one for each set of on-demand modules that share some code, and Node
+ * takes longer to link sixty than to compile them. The library is loaded before any such module is needed, so each can be
+ * made to import all of it, which leaves nothing to split it by.
+ */
+const WHOLE_LIBRARY = {
+  name: "whole-library",
+  setup({ onResolve, onLoad }) {
+    const entryPoints = Object.values(ENTRY_POINTS);
+    onResolve({ filter: /^\..*\.ts$/ }, ({ kind, path, resolveDir }) => {
+      if (kind !== "dynamic-import") return undefined;
+      const file = relative(ROOT, resolve(resolveDir, path)).replaceAll(sep, "/");
+      return entryPoints.includes(file) ? undefined : { path: file, namespace: "on-demand" };
+    });
+    onLoad({ filter: /./, namespace: "on-demand" }, ({ path }) => ({
+      contents: `import "./${ENTRY_POINTS.index}"; export * from "./${path}";`,
+      resolveDir: ROOT,
+    }));
+  },
+};
 
 function bundle(outdir, overrides = {}) {
   const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
@@ -100,7 +121,7 @@ const { values: options } = parseArgs({
 });
 const outdir = resolve(options.outdir ?? join(ROOT, "dist"));
 const bundles = await Promise.all([
-  bundle(outdir),
+  bundle(outdir, { plugins: [WHOLE_LIBRARY] }),
   bundle(outdir, PROVIDER),
   bundle(outdir, WORKER),
   bundle(outdir, CLOUD_LOGIN),
