@@ -37,7 +37,6 @@ import type { Difference } from "../plan/diff/difference.ts";
 import { planWithoutCluster } from "../plan/offline.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Explanation, WhyOptions } from "../query/why/explanation.ts";
-import { explainTarget } from "../query/why/why.ts";
 import { isInstalledInHelm, readReleaseState } from "../release/state.ts";
 import type { Capabilities } from "../source/source.ts";
 import { refuseUnresolvedSecrets } from "../source/unresolved-secrets.ts";
@@ -134,7 +133,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
       const last = isInstalledInHelm(revisions) ? revisions.at(-1) : undefined;
       return last && { revision: last.version, status: last.status };
     },
-    why: (given) => explainTarget(cluster, given),
+    why: async (given) => (await import("../query/why/why.ts")).explainTarget(cluster, given),
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
       listApps(cluster, allNamespaces ? undefined : namespace, warn, signal),
     ...bindApplicationCalls(cluster, closing.signal),

@@ -3,7 +3,6 @@ import { withChildAbort } from "../core/abort.ts";
 import type { KubeObject } from "../core/object.ts";
 import { type ApplicationOptions, readApplication } from "../query/applications.ts";
 import type { UserConnection } from "../query/inspect/destinations.ts";
-import { listApplicationRevisions } from "../query/inspect/history.ts";
 import type {
   ApplicationDiff,
   ApplicationLogOptions,
@@ -36,9 +35,10 @@ export function bindInspectionCalls(user: UserConnection, closing: AbortSignal):
     diffApplication: bound(async (options) =>
       (await import("../query/inspect/diff.ts")).diffApplication(user, options),
     ),
-    applicationHistory: bound(async (options) =>
-      listApplicationRevisions(await readApplication(user.cluster, options)),
-    ),
+    applicationHistory: bound(async (options) => {
+      const { listApplicationRevisions } = await import("../query/inspect/history.ts");
+      return listApplicationRevisions(await readApplication(user.cluster, options));
+    }),
     applicationManifests: bound(async (options) =>
       (await import("../query/inspect/manifests.ts")).readApplicationManifests(user, options),
     ),

@@ -5,7 +5,7 @@ import { type ReadManifestsOptions, readContents } from "./parse/files.ts";
 import { collectManifests, OutputParseContext } from "./parse/manifests.ts";
 import { decodeText } from "./parse/text.ts";
 import { markSensitiveFields } from "./sensitive.ts";
-import { decryptFile, findFileToDecrypt } from "./sops/decrypt.ts";
+import { findFileToDecrypt } from "./sops/file.ts";
 import { runInWorkspace, Workspace } from "./workspace/workspace.ts";
 
 /**
@@ -25,7 +25,7 @@ export async function readManifests(paths: readonly string[], options: ReadManif
       // A failed command leaves this behind, and its objects would then look as if they had been removed on purpose.
       if (text.trim() === "") options.onWarning?.(`${file} is empty.`);
       const encrypted = findFileToDecrypt(text, file);
-      const plain = encrypted && (await decryptFile(encrypted, file, workspace));
+      const plain = encrypted && (await (await import("./sops/decrypt.ts")).decryptFile(encrypted, file, workspace));
       manifests.push(plain ? parsing.parseOutput(plain.toString(), file) : collectManifests(text, file, parsing));
     }
     return markSensitiveFields(parsing.finish(manifests.flat()), workspace.sensitiveValues);

@@ -9,7 +9,6 @@ import {
   listApplications,
   readApplication,
 } from "../../query/applications.ts";
-import { readApplicationLogs } from "../../query/why/application.ts";
 import type {
   ApplicationResult,
   ApplicationsResult,
@@ -24,10 +23,7 @@ import type {
   WaitForApplicationOptions,
   WaitForApplicationsOptions,
 } from "./options.ts";
-import { getRollout, rollbackApplication, setRolloutPaused } from "./rollouts.ts";
-import { type Timed, waitForApplication } from "./wait.ts";
-import { waitForApplications } from "./wait-tree.ts";
-import { applyApplication, deleteApplication, getApplication, syncApplication, terminateOperation } from "./writes.ts";
+import type { Timed } from "./wait.ts";
 
 /**
  * Applications, through the Kubernetes API alone, so whether Fairlead's controller or Argo CD's runs them. A call
@@ -69,30 +65,38 @@ export interface ApplicationCalls {
   applicationLogs(options: ApplicationOptions): Promise<string[]>;
 }
 
+const loadWrites = () => import("./writes.ts");
+const loadRollouts = () => import("./rollouts.ts");
+
+/** Each call loads its code on demand, so that a sync starts quickly. */
 export function bindApplicationCalls(cluster: Cluster, closing: AbortSignal): ApplicationCalls {
   const bound =
-    <O extends CallOptions, T>(call: (cluster: Cluster, options: O) => Promise<T>) =>
+    <O extends CallOptions, T>(call: (options: O) => Promise<T>) =>
     (options: O): Promise<T> =>
-      withChildAbort([closing, options.signal], ({ signal }) => call(cluster, { ...options, signal }));
+      withChildAbort([closing, options.signal], ({ signal }) => call({ ...options, signal }));
   const limited =
-    <O extends TimeoutOptions, T>(call: (cluster: Cluster, options: Timed<O>) => Promise<T>) =>
+    <O extends TimeoutOptions, T>(call: (options: Timed<O>) => Promise<T>) =>
     (options: O): Promise<T> =>
       withDeadline(options, (signal, deadline) => bound(call)({ ...options, signal, deadline }));
   return {
-    getApplication: limited<GetApplicationOptions, Application>(getApplication),
-    listApplications: (options = {}) => bound(listApplications)(options),
-    applyApplication: limited<ApplyApplicationOptions, Application>(applyApplication),
-    deleteApplication: limited<DeleteApplicationOptions, void>(deleteApplication),
-    syncApplication: bound(syncApplication),
-    rollbackApplication: bound(rollbackApplication),
-    getRollout: bound(getRollout),
-    pauseRollout: bound((_, options: ApplicationOptions) => setRolloutPaused(cluster, options, true)),
-    resumeRollout: bound((_, options: ApplicationOptions) => setRolloutPaused(cluster, options, false)),
-    terminateOperation: bound(terminateOperation),
-    waitForApplication: limited<WaitForApplicationOptions, ApplicationResult>(waitForApplication),
-    waitForApplications: limited<WaitForApplicationsOptions, ApplicationsResult>(waitForApplications),
-    applicationLogs: bound(async (_, options: ApplicationOptions) =>
-      readApplicationLogs(cluster, await readApplication(cluster, options), options.signal),
+    getApplication: limited(async (options) => (await loadWrites()).getApplication(cluster, options)),
+    listApplications: (options = {}) =>
+      bound((given: ListApplicationsOptions) => listApplications(cluster, given))(options),
+    applyApplication: limited(async (options) => (await loadWrites()).applyApplication(cluster, options)),
+    deleteApplication: limited(async (options) => (await loadWrites()).deleteApplication(cluster, options)),
+    syncApplication: bound(async (options) => (await loadWrites()).syncApplication(cluster, options)),
+    rollbackApplication: bound(async (options) => (await loadRollouts()).rollbackApplication(cluster, options)),
+    getRollout: bound(async (options) => (await loadRollouts()).getRollout(cluster, options)),
+    pauseRollout: bound(async (options) => (await loadRollouts()).setRolloutPaused(cluster, options, true)),
+    resumeRollout: bound(async (options) => (await loadRollouts()).setRolloutPaused(cluster, options, false)),
+    terminateOperation: bound(async (options) => (await loadWrites()).terminateOperation(cluster, options)),
+    waitForApplication: limited(async (options) => (await import("./wait.ts")).waitForApplication(cluster, options)),
+    waitForApplications: limited(async (options) =>
+      (await import("./wait-tree.ts")).waitForApplications(cluster, options),
     ),
+    applicationLogs: bound(async (options) => {
+      const { readApplicationLogs } = await import("../../query/why/application.ts");
+      return readApplicationLogs(cluster, await readApplication(cluster, options), options.signal);
+    }),
   };
 }

@@ -12,7 +12,8 @@ import { type FileSelection, MANIFEST_FILE, readContents, SKIP_MARK } from "../p
 import { collectManifests, OutputParseContext } from "../parse/manifests.ts";
 import { classifyContent } from "../parse/stray.ts";
 import { decodeText } from "../parse/text.ts";
-import { decryptFile, findFileToDecrypt } from "../sops/decrypt.ts";
+import { decryptFile } from "../sops/decrypt.ts";
+import { findFileToDecrypt } from "../sops/file.ts";
 import type { DirectoryOptions, Rendered } from "../source.ts";
 import type { Renderer, RenderJob } from "./job.ts";
 import { createJsonnetEvaluator } from "./jsonnet.ts";

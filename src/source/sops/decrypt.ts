@@ -7,11 +7,10 @@ import type { ProgramEnv, ProgramExit } from "../workspace/program.ts";
 import { createTmpfsFolder } from "../workspace/tmpfs.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import {
-  isDecryptionDisabled,
+  findFileToDecrypt,
   listDecryptedValues,
   listDummyValues,
   listRecipients,
-  parseSopsFile,
   type SopsFile,
   toDummyFile,
 } from "./file.ts";
@@ -25,12 +24,6 @@ const SERVICES = ["arn", "resource_id", "vault_url", "vault_address", "key_id"];
 
 /** What sops makes of an empty document, as after a last `---`. */
 const EMPTY_DOCUMENT = /^(?:#.*\n)*\{\}\n---\n|^---\n(?:#.*\n)*\{\}\n/gm;
-
-/** The file that a text is, if it is one to decrypt. */
-export function findFileToDecrypt(text: string, name: string): SopsFile | undefined {
-  const file = parseSopsFile(text, name);
-  return file?.documents.some(isDecryptionDisabled) ? undefined : file;
-}
 
 /** A text as it is or, if it is encrypted, its plain text. */
 export async function decryptText(text: string, name: string, workspace: Workspace): Promise<string> {

@@ -163,3 +163,9 @@ export function toDummyFile({ format, text, documents }: SopsFile): string {
   const texts = known.map((each) => toJson(withDummyValues({ ...getFields(each), sops: undefined })));
   return texts.filter((each) => each !== "{}").join("\n---\n");
 }
+
+/** The file that a text is, if it is one to decrypt. */
+export function findFileToDecrypt(text: string, name: string): SopsFile | undefined {
+  const file = parseSopsFile(text, name);
+  return file?.documents.some(isDecryptionDisabled) ? undefined : file;
+}

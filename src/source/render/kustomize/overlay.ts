@@ -4,8 +4,8 @@ import { dirname, join, relative } from "node:path";
 import { confine, formatSourcePath } from "../../fetch/source-dir.ts";
 import { MAX_INPUT_BYTES } from "../../parse/context.ts";
 import { readText } from "../../parse/text.ts";
-import { decryptFile, findFileToDecrypt } from "../../sops/decrypt.ts";
-import { CIPHERTEXT_START } from "../../sops/file.ts";
+import { decryptFile } from "../../sops/decrypt.ts";
+import { CIPHERTEXT_START, findFileToDecrypt } from "../../sops/file.ts";
 import type { RenderJob } from "../job.ts";
 
 /** Holds those files in memory, until they are written into a copy of the repository. */
