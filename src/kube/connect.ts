@@ -8,7 +8,7 @@ import type { Cluster, ConnectOptions, PatchType, WriteOptions } from "./cluster
 import { createCatalogReader } from "./discovery.ts";
 import { PODS, toObjectAddress } from "./endpoints.ts";
 import { ApiError, hasStatus } from "./errors.ts";
-import { readText, splitLines } from "./http/message.ts";
+import { readChunks, readText, splitLines } from "./http/message.ts";
 import { loadRestConfig } from "./kubeconfig/resolve.ts";
 import { listCollection, watchCollection } from "./list-watch.ts";
 import { toCollectionPath, toObjectPath } from "./paths.ts";
@@ -98,8 +98,8 @@ export function openCluster(config: RestConfig, { onWarning = () => {}, timing }
     streamLogs(namespace, name, { signal, ...query }, onLine) {
       const path = toObjectPath({ api: PODS, namespace, name }, "log", { ...query, timestamps: true });
       const limits = { urgent: true, streaming: true, retry: "never", timeout: LONGEST_TIMER } as const;
-      return client.send({ method: "GET", path, accept: "*/*", signal, ...limits }, async ({ body }) => {
-        for await (const line of splitLines(body.setEncoding("utf8"))) onLine(line);
+      return client.send({ method: "GET", path, accept: "*/*", signal, ...limits }, async (response) => {
+        for await (const line of splitLines(readChunks(response))) onLine(line);
       });
     },
     followOutages: (listener, signal) => client.connection.outages.follow(listener, signal),

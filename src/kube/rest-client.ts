@@ -224,7 +224,7 @@ export class RestClient {
     try {
       return await withChildAbort([call.signal], async (controller): Promise<AttemptResult<T>> => {
         timer = this.#abortWhenLate(call, controller);
-        const request = { method, path, headers, body, signal: controller.signal };
+        const request = { method, path, headers, body, streaming, signal: controller.signal };
         const response = await this.connection.send(request, credential);
         for (const warning of parseWarnings(response.headers.warning)) call.onWarning?.(warning);
         if (response.status < 300) return { value: await read(response) };

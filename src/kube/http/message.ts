@@ -1,6 +1,6 @@
 /** HTTP requests and responses, whichever version of the protocol carries them. */
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { promisify } from "node:util";
 
@@ -22,6 +22,8 @@ export interface HttpRequest {
   readonly path: string;
   readonly headers: OutgoingHttpHeaders;
   readonly body?: Buffer;
+  /** Whether the response is read as it arrives. */
+  readonly streaming?: boolean;
   /** Ends the request, and the response's body too. */
   readonly signal: AbortSignal;
 }
@@ -29,24 +31,33 @@ export interface HttpRequest {
 export interface HttpResponse {
   readonly status: number;
   readonly headers: IncomingHttpHeaders;
-  /** Must be read to its end or destroyed. Reading fails if the connection breaks first. */
-  readonly body: Readable;
+  /** All of it, or a stream that must be read to its end or destroyed. Both fail if the connection breaks first. */
+  readonly body: Promise<Buffer> | Readable;
 }
 
-export async function readText({ headers, body }: HttpResponse): Promise<string> {
+async function readBytes(body: Readable): Promise<Buffer> {
   const chunks: Buffer[] = [];
   // An async iterator costs more than a small answer does.
   await finished(body.on("data", (chunk) => chunks.push(chunk)));
-  const bytes = Buffer.concat(chunks);
+  return Buffer.concat(chunks);
+}
+
+/** The body's text, in pieces as it arrives. */
+export function readChunks({ body }: HttpResponse): AsyncIterable<string> {
+  return (body instanceof Readable ? body : Readable.from([body], { objectMode: false })).setEncoding("utf8");
+}
+
+export async function readText({ headers, body }: HttpResponse): Promise<string> {
+  const bytes = await (body instanceof Readable ? readBytes(body) : body);
   if (headers["content-encoding"] !== "gzip") return bytes.toString();
   const { gunzip } = await import("node:zlib");
   return (await promisify(gunzip)(bytes, { chunkSize: 256 * 1024 })).toString();
 }
 
 /** The body's whole lines: what follows the last line feed was cut off. */
-export async function* readLines({ body }: HttpResponse): AsyncGenerator<string> {
+export async function* readLines(response: HttpResponse): AsyncGenerator<string> {
   let unfinished = "";
-  for await (const chunk of body.setEncoding("utf8") as AsyncIterable<string>) {
+  for await (const chunk of readChunks(response)) {
     const lines = chunk.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() ?? "";

@@ -12,6 +12,40 @@ const MEBIBYTE = 1024 * 1024;
 const ASSUMED_STREAM_LIMIT = 100;
 const SILENT_PERIODS_TO_DEATH = 3;
 
+/** Calls back as a body ends, with an error if it is cut short. Node ends such a stream as if it were complete. */
+function onBodyEnd(stream: ClientHttp2Stream, done: (error?: Error) => void): void {
+  let isWhole = false;
+  const cutShort = () => done(new Error("the connection closed before the answer was complete"));
+  stream.on("end", () => {
+    isWhole = !stream.rstCode;
+    if (isWhole) done();
+    else cutShort();
+  });
+  stream.on("error", done);
+  stream.on("close", () => isWhole || cutShort());
+}
+
+/** A body in one piece. A stream of its own would cost more than a small answer does. */
+function collectBody(stream: ClientHttp2Stream): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  stream.on("data", (chunk) => chunks.push(chunk));
+  const body = new Promise<Buffer>((resolve, reject) =>
+    onBodyEnd(stream, (error) => (error ? reject(error) : resolve(Buffer.concat(chunks)))),
+  );
+  // It may fail before its reader has come.
+  body.catch(() => {});
+  return body;
+}
+
+/** A body as it arrives. Destroying it cancels the request. */
+function streamBody(stream: ClientHttp2Stream): Readable {
+  const body = new Readable({ read: () => {} }).on("error", () => {});
+  stream.on("data", (chunk) => body.push(chunk));
+  onBodyEnd(stream, (error) => (error ? body.destroy(error) : body.push(null)));
+  body.once("close", () => stream.closed || stream.readableEnded || stream.close(constants.NGHTTP2_CANCEL));
+  return body;
+}
+
 /** One HTTP/2 connection. It keeps the process alive only while it carries a request. */
 class Http2Connection {
   readonly #session: ClientHttp2Session;
@@ -48,7 +82,7 @@ class Http2Connection {
     return this.usable && this.#streams < this.#streamLimit;
   }
 
-  send({ method, path, headers, body, signal }: HttpRequest): Promise<HttpResponse> {
+  send({ method, path, headers, body, streaming, signal }: HttpRequest): Promise<HttpResponse> {
     return new Promise((resolve, reject) => {
       const stream = this.#session.request({ ":method": method, ":path": path, ...headers }, { endStream: !body });
       if (this.#streams++ === 0) this.#session.ref();
@@ -57,7 +91,11 @@ class Http2Connection {
       let answered = false;
       stream.once("response", (answer) => {
         answered = true;
-        resolve({ status: answer[":status"] ?? 0, headers: answer, body: this.#wrapBody(stream) });
+        resolve({
+          status: answer[":status"] ?? 0,
+          headers: answer,
+          body: (streaming ? streamBody : collectBody)(stream),
+        });
       });
       stream.once("close", () => {
         unlink();
@@ -71,23 +109,6 @@ class Http2Connection {
   /** Lets open requests finish, then closes. */
   retire(): void {
     this.#session.close();
-  }
-
-  /** A body that fails if its stream is cut short. Node ends such a stream as if it were complete. */
-  #wrapBody(stream: ClientHttp2Stream): Readable {
-    const body = new Readable({ read: () => {} }).on("error", () => {});
-    let isWhole = false;
-    const cutShort = () => body.destroy(new Error("the connection closed before the answer was complete"));
-    stream.on("data", (chunk) => body.push(chunk));
-    stream.once("end", () => {
-      isWhole = !stream.rstCode;
-      if (isWhole) body.push(null);
-      else cutShort();
-    });
-    stream.once("error", (error) => body.destroy(error));
-    stream.once("close", () => isWhole || cutShort());
-    body.once("close", () => stream.closed || isWhole || stream.close(constants.NGHTTP2_CANCEL));
-    return body;
   }
 
   /** Drops a silent connection. It counts periods, so that a busy or suspended process does not blame the server. */
@@ -130,11 +151,16 @@ export class Transport {
       request.signal.throwIfAborted();
       const carrier = this.#http1 ?? this.#http2.find((connection) => connection.hasRoom);
       if (carrier) return carrier.send(request);
-      this.#connecting ??= this.#connect().finally(() => {
-        this.#connecting = undefined;
-      });
-      await raceAbort(this.#connecting, request.signal);
+      await raceAbort(this.open(), request.signal);
     }
+  }
+
+  /** Opens one more connection, unless one is being opened. */
+  open(): Promise<void> {
+    this.#connecting ??= this.#connect().finally(() => {
+      this.#connecting = undefined;
+    });
+    return this.#connecting;
   }
 
   /** Closes connections as their requests finish. Idle HTTP/1.1 sockets time out by themselves. */
