@@ -10,7 +10,7 @@ import { noticesFor } from "./notices.mjs";
 const ROOT = resolve(import.meta.dirname, "..");
 
 const ENTRY_POINTS = {
-  cli: "src/fronts/cli/main.ts",
+  cli: "src/fronts/cli/launch.ts",
   index: "src/index.ts",
   sandbox: "src/sandbox/index.ts",
   "sandbox-keeper": "src/sandbox/daemon.ts",
@@ -45,6 +45,9 @@ const LUA = { from: "node_modules/wasmoon/dist/glue.wasm", to: "lua.wasm" };
 /** A process started from an earlier build may still load that build's chunks. */
 const KEEP_OLD_CHUNKS_MS = 10 * 60 * 1000;
 
+/** The modules that may be loaded without the library, as main.ts is for `--help`. */
+const LOADED_ALONE = [...Object.values(ENTRY_POINTS), "src/fronts/cli/main.ts"];
+
 /**
  * Keeps the library in a few chunks. esbuild makes one for each set of on-demand modules that share some code, and Node
  * takes longer to link sixty than to compile them. The library is loaded before any such module is needed, so each can be
@@ -53,11 +56,10 @@ const KEEP_OLD_CHUNKS_MS = 10 * 60 * 1000;
 const WHOLE_LIBRARY = {
   name: "whole-library",
   setup({ onResolve, onLoad }) {
-    const entryPoints = Object.values(ENTRY_POINTS);
     onResolve({ filter: /^\..*\.ts$/ }, ({ kind, path, resolveDir }) => {
       if (kind !== "dynamic-import") return undefined;
       const file = relative(ROOT, resolve(resolveDir, path)).replaceAll(sep, "/");
-      return entryPoints.includes(file) ? undefined : { path: file, namespace: "on-demand" };
+      return LOADED_ALONE.includes(file) ? undefined : { path: file, namespace: "on-demand" };
     });
     onLoad({ filter: /./, namespace: "on-demand" }, ({ path }) => ({
       contents: `import "./${ENTRY_POINTS.index}"; export * from "./${path}";`,
