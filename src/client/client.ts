@@ -48,6 +48,8 @@ export interface ClientOptions extends ConnectOptions {
   readonly onWarning?: (message: string) => void;
   /** @internal How messages name the options that they advise. Default: as flags. */
   readonly wording?: OptionWording;
+  /** @internal Whether the handshake begins at once. No request is sent and no credential plugin runs for it. */
+  readonly dialsEarly?: boolean;
 }
 
 export interface ListOptions {
@@ -100,7 +102,7 @@ const NO_LIMIT = { timeout: 0 };
 
 export async function connect(options: ClientOptions = {}): Promise<Client> {
   const access = await loadRestConfig(options);
-  const cluster = openCluster(access, { onWarning: options.onWarning });
+  const cluster = openCluster(access, { onWarning: options.onWarning, dialsEarly: options.dialsEarly });
   const closing = new AbortController();
   const warn = (message: string): void => options.onWarning?.(message);
   const toApp = ({ name, namespace = cluster.namespace }: AppOptions): App => validateApp({ name, namespace });

@@ -21,27 +21,38 @@ export function formatPermission({ verb, api, name, namespace }: Permission): st
   return `${verb} ${resource} "${name}"${namespace ? ` in the namespace ${namespace}` : ""}`;
 }
 
-/** Those of these permissions that the server says the user lacks. It asks broadly first, so an admin costs one request. */
+async function fetchIsAllowed(cluster: Cluster, resourceAttributes: object, signal?: AbortSignal): Promise<boolean> {
+  const review = {
+    apiVersion: toApiVersion(REVIEWS),
+    kind: REVIEWS.kind,
+    metadata: {},
+    spec: { resourceAttributes },
+  };
+  // Where the question itself is refused, the writes will tell.
+  const answer = await cluster.create(REVIEWS, review, { signal, dryRun: true }).catch((error) => {
+    if (!(error instanceof ApiError)) throw error;
+  });
+  return getIn(answer, "status", "allowed") !== false;
+}
+
+/** Whether the user may do anything at all. */
+export function fetchIsAdmin(cluster: Cluster, signal?: AbortSignal): Promise<boolean> {
+  return fetchIsAllowed(cluster, { verb: "*", group: "*", resource: "*" }, signal);
+}
+
+/**
+ * Those of these permissions that the server says the user lacks. It asks broadly first, so an admin costs one request.
+ * `isAdmin` is that request, where it has been sent already.
+ */
 export async function fetchMissingPermissions(
   cluster: Cluster,
   permissions: readonly Permission[],
   signal?: AbortSignal,
+  isAdmin?: Promise<boolean>,
 ): Promise<Permission[]> {
-  const may = async (resourceAttributes: object): Promise<boolean> => {
-    const review = {
-      apiVersion: toApiVersion(REVIEWS),
-      kind: REVIEWS.kind,
-      metadata: {},
-      spec: { resourceAttributes },
-    };
-    // Where the question itself is refused, the writes will tell.
-    const answer = await cluster.create(REVIEWS, review, { signal, dryRun: true }).catch((error) => {
-      if (!(error instanceof ApiError)) throw error;
-    });
-    return getIn(answer, "status", "allowed") !== false;
-  };
-  if (permissions.length === 0 || (await may({ verb: "*", group: "*", resource: "*" }))) return [];
+  if (permissions.length === 0 || (await (isAdmin ?? fetchIsAdmin(cluster, signal)))) return [];
 
+  const may = (resourceAttributes: object): Promise<boolean> => fetchIsAllowed(cluster, resourceAttributes, signal);
   const broadly = ({ verb, api, namespace }: Permission) => ({
     verb,
     group: api.group,

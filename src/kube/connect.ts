@@ -32,11 +32,15 @@ export interface OpenClusterOptions {
   /** Takes each of the server's warnings once. */
   readonly onWarning?: WarningListener;
   readonly timing?: Partial<ClientTiming>;
+  /** Whether the handshake begins at once, for a caller that has other work to do before its first call. */
+  readonly dialsEarly?: boolean;
 }
 
 /** A cluster from its address and credentials. Nothing is sent until the first call. */
-export function openCluster(config: RestConfig, { onWarning = () => {}, timing }: OpenClusterOptions = {}): Cluster {
+export function openCluster(config: RestConfig, options: OpenClusterOptions = {}): Cluster {
+  const { onWarning = () => {}, timing, dialsEarly } = options;
   const client = new RestClient(config, { ...DEFAULT_TIMING, ...timing }, onWarning);
+  if (dialsEarly) client.dialEarly();
   const readCatalog = createCatalogReader(client);
   const fetchObject = async (call: ApiRequest, { signal, urgent, onWarning }: WriteOptions) =>
     checkObject((await client.fetchJson({ ...call, signal, urgent, onWarning })).body);

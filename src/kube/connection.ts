@@ -96,6 +96,11 @@ export class ServerConnection {
     return performance.now() - this.#backAt < this.#timing.warmUp;
   }
 
+  /** Connects, and sends nothing. */
+  open(credential: Credential): Promise<void> {
+    return this.#getTransport(credential).open();
+  }
+
   async send(request: HttpRequest, credential: Credential): Promise<HttpResponse> {
     const headers: OutgoingHttpHeaders = Object.assign({}, this.#headers, request.headers);
     if (credential.authorization) headers.authorization = credential.authorization;

@@ -113,6 +113,15 @@ export class RestClient {
     this.#closing.abort(new FairleadError("failed", `The connection to ${this.#config.server} has been closed.`));
   }
 
+  /** Starts to connect ahead of the first call, unless that takes a login. A failure is left for that call to meet. */
+  dialEarly(): void {
+    if (!this.#config.credentials?.isStored) return;
+    this.#credentials
+      .load(this.closed)
+      .then((credential) => this.connection.open(credential))
+      .catch(() => {});
+  }
+
   fetchJson(call: ApiRequest): Promise<{ readonly status: number; readonly body: unknown }> {
     return this.send(call, async (response) => {
       const text = await readText(response);

@@ -18,7 +18,11 @@ export interface Credential {
  * Loads a credential: at first use, at expiry and after a 401, when it is told which one was `refused`. The signal aborts
  * when the connection is closed.
  */
-export type CredentialSource = (signal: AbortSignal, refused?: Credential) => Promise<Credential>;
+export interface CredentialSource {
+  (signal: AbortSignal, refused?: Credential): Promise<Credential>;
+  /** Whether it only reads files, so that a load which was not needed has troubled nobody. */
+  readonly isStored?: boolean;
+}
 
 export interface Impersonation {
   readonly user: string;

@@ -1,9 +1,11 @@
+import { withChildAbort } from "../../core/abort.ts";
 import { FairleadError, RefusalError } from "../../core/errors.ts";
 import { makeRef, toKey } from "../../core/identity.ts";
 import { mayHoldData } from "../../core/kinds.ts";
 import { formatRelease } from "../../core/release.ts";
 import { findObject } from "../../core/view.ts";
 import type { OptionWording } from "../../core/wording.ts";
+import { fetchIsAdmin } from "../../kube/access-review.ts";
 import { resolveSyncOptions } from "../../plan/desired/annotations.ts";
 import { isLastingHelmHook } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, indexByStep } from "../../plan/desired/objects.ts";
@@ -177,12 +179,29 @@ export async function prepareSync(
   request: EngineRequest,
   purpose: DryRunPurpose = "sync",
 ): Promise<SyncDraft> {
-  const { app, wording } = target;
-  const { desired, policy, mode, context } = request;
+  const { app, cluster, wording } = target;
+  const { desired, policy, context } = request;
   if (desired.manifests.length === 0 && !policy.allowEmpty) {
     const advice = wording.enable("allowEmpty");
     throw new FairleadError("input", `There are no objects to sync. If the app is meant to be empty, ${advice}.`);
   }
+  // An Application's sync may need no right at all. Any other needs those to its record, so it can ask while it reads.
+  if (app.application || purpose === "diff") return draftSync(target, request, purpose);
+  const asking = new AbortController();
+  const isAdmin = withChildAbort([context.signal, asking.signal], ({ signal }) => fetchIsAdmin(cluster, signal));
+  // Its failure is thrown in its turn, after those of the reads.
+  isAdmin.catch(() => {});
+  return draftSync(target, request, purpose, isAdmin).finally(() => asking.abort());
+}
+
+async function draftSync(
+  target: SyncTarget,
+  request: EngineRequest,
+  purpose: DryRunPurpose,
+  isAdmin?: Promise<boolean>,
+): Promise<SyncDraft> {
+  const { app, wording } = target;
+  const { policy, mode, context } = request;
   const state = await (purpose === "sync" ? loadCurrentAppState : loadAppStateWithRecovery)(target, request);
   const objection = state.forbidden ?? state.excluded;
   if (objection) throw new RefusalError("refused", { summary: "Nothing was written.", causes: [objection] });
@@ -197,7 +216,7 @@ export async function prepareSync(
   const head = mode.type === "selective" && keepRecordHead(state);
   const { updater } = input;
   const draft = { ...state, ...head, namespaceState, plan: { ...plan, hazards }, declared, dryRuns, updater };
-  if (purpose !== "diff") await checkRights(target, draft, policy, context.signal);
+  if (purpose !== "diff") await checkRights(target, draft, policy, context.signal, isAdmin);
   checkDryRuns(dryRuns, input, displacements, blocked);
   return draft;
 }

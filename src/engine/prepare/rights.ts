@@ -53,8 +53,14 @@ export async function checkRights(
   prepared: PreparedSync,
   overrides: Overrides,
   signal: AbortSignal | undefined,
+  isAdmin?: Promise<boolean>,
 ): Promise<void> {
-  const missing = await fetchMissingPermissions(cluster, findRequiredRights(prepared, overrides, wording), signal);
+  const missing = await fetchMissingPermissions(
+    cluster,
+    findRequiredRights(prepared, overrides, wording),
+    signal,
+    isAdmin,
+  );
   if (missing.length === 0) return;
   const lines = [...new Set(missing.map((right) => `cannot ${formatPermission(right)}`))];
   throw new RefusalError("denied", {

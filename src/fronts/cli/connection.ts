@@ -32,8 +32,10 @@ export interface RenderTarget {
   capabilities(): Promise<Capabilities | undefined>;
 }
 
-/** The cluster of one command. Nothing starts until it is needed, so bad input is reported first and at once. */
+/** The cluster of one command. Nothing waits for it until it is needed, so bad input is reported first and at once. */
 interface LazyDestination extends RenderTarget {
+  /** Lets the handshake go on while the input is read. It starts no sandbox, and leaves any error to `client`. */
+  dialEarly(): Promise<void>;
   client(): Promise<Client>;
 }
 
@@ -44,8 +46,8 @@ export async function withDestination<T>(
 ): Promise<T> {
   let sandbox: Sandbox | undefined;
   let opening: Promise<Client> | undefined;
-  const open = async () => {
-    const options = { ...toConnectOptions(globals), onWarning: warn };
+  const open = async (dialsEarly = false) => {
+    const options = { ...toConnectOptions(globals), onWarning: warn, dialsEarly };
     if (!rehearse) return connect(options);
     const { startSandbox } = await import("../../sandbox/index.ts");
     sandbox = await startSandbox({ signal, onProgress: (text) => terminal.log([{ text, style: "dim" }]) });
@@ -58,6 +60,10 @@ export async function withDestination<T>(
   try {
     return await use({
       client,
+      async dialEarly() {
+        if (!rehearse) opening ??= open(true);
+        await opening?.catch(() => undefined);
+      },
       // A kubeconfig that cannot be read is reported when the cluster is needed.
       namespace: async () => (rehearse ? undefined : await client().catch(() => undefined))?.namespace ?? "default",
       capabilities: async () => (await client()).capabilities({ signal }),

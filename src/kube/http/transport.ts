@@ -149,14 +149,15 @@ export class Transport {
   async send(request: HttpRequest): Promise<HttpResponse> {
     for (;;) {
       request.signal.throwIfAborted();
-      const carrier = this.#http1 ?? this.#http2.find((connection) => connection.hasRoom);
+      const carrier = this.#carrier;
       if (carrier) return carrier.send(request);
       await raceAbort(this.open(), request.signal);
     }
   }
 
-  /** Opens one more connection, unless one is being opened. */
-  open(): Promise<void> {
+  /** Opens a connection, unless one has room or is being opened. */
+  async open(): Promise<void> {
+    if (this.#carrier) return;
     this.#connecting ??= this.#connect().finally(() => {
       this.#connecting = undefined;
     });
@@ -166,6 +167,10 @@ export class Transport {
   /** Closes connections as their requests finish. Idle HTTP/1.1 sockets time out by themselves. */
   retire(): void {
     for (const connection of this.#http2) connection.retire();
+  }
+
+  get #carrier(): Http1Pool | Http2Connection | undefined {
+    return this.#http1 ?? this.#http2.find((connection) => connection.hasRoom);
   }
 
   async #connect(): Promise<void> {

@@ -27,10 +27,11 @@ export async function loadCredentialSource(
 /** A source that reads again every minute. While a file is absent, as it is replaced, the last good value stands in. */
 export function createRereadingSource(read: () => Promise<Credential>): CredentialSource {
   let last: Credential | undefined;
-  return async () => {
+  const load = async (): Promise<Credential> => {
     last = await read().catch((error) => last ?? Promise.reject(error));
     return { ...last, expires: Date.now() + REREAD_AFTER };
   };
+  return Object.assign(load, { isStored: true });
 }
 
 export async function readBearer(path: string): Promise<string> {

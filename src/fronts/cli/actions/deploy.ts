@@ -37,9 +37,11 @@ export async function runSync(given: Invocation, paths: readonly string[], flags
     rollbackOnFailure: flags.rollbackOnFailure,
     historyLimit: flags.historyLimit,
     ...(await readPolicy(flags, reporter.warn)),
-    healthCheck: await loadHealthChecks(flags),
+    // With a check, even an object that has no status is kept for it to judge.
+    healthCheck: (flags.config ?? flags.healthDir) === undefined ? undefined : await loadHealthChecks(flags),
   };
   return withDestination(invocation, flags, async (destination) => {
+    await destination.dialEarly();
     // Nobody else will make them in a sandbox of this run's own.
     const onValuesWait = flags.sandbox ? undefined : (absence: string) => reporter.warn(`${absence} Waiting for it.`);
     const options = { ...policy, ...(await readInput(paths, flags, invocation, destination, onValuesWait)) };
