@@ -43,6 +43,14 @@ export function collectGarbageSooner(): void {
   process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=40");
 }
 
+/**
+ * Turns off V8's top compiler. Each object passes through a great deal of code once, so in a run of few objects the
+ * compiling takes a quarter of the CPU time, and the run is over before that has paid.
+ */
+export function stopOptimizing(): void {
+  process.getBuiltinModule("node:v8").setFlagsFromString("--no-turbofan");
+}
+
 /** What every command is given. */
 export interface Invocation {
   readonly globals: GlobalFlags;
