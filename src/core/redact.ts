@@ -230,7 +230,8 @@ export function redactMessages<T>(value: T, redact: Redact, isProse = false): T 
   }
   if (!isFields(value)) return value;
   let result = value;
-  for (const [key, field] of Object.entries(value)) {
+  for (const key of Object.keys(value)) {
+    const field = value[key];
     const redacted = redactMessages(field, redact, PROSE.has(key));
     if (!Object.is(redacted, field)) result = { ...result, [key]: redacted };
   }

@@ -134,9 +134,7 @@ export class RestClient {
 
   send<T>(call: ApiRequest, read: BodyReader<T>): Promise<T> {
     const onWarning = call.onWarning ? dedupeWarnings(call.onWarning) : this.warn;
-    const sending = withChildAbort([call.signal, this.closed], ({ signal }) =>
-      this.#sendWithRetries({ ...call, signal, onWarning }, read, signal),
-    );
+    const sending = this.#sendWithRetries({ ...call, onWarning }, read, call.signal ?? this.closed);
     return this.explainTimeout(sending, call.signal);
   }
 
@@ -152,12 +150,17 @@ export class RestClient {
     });
   }
 
+  /**
+   * The signal is not joined with `closed`, as a signal of its own is among the dearest parts of a call. Closing ends
+   * the tries and the pauses, and so empties the queue.
+   */
   async #sendWithRetries<T>(call: ApiRequest, read: BodyReader<T>, signal: AbortSignal): Promise<T> {
     let leaveQueue: (() => void) | undefined;
     let failingSince: number | undefined;
     try {
       for (let failures = 1; ; failures++) {
         if (!call.urgent) leaveQueue ??= await this.#queue.enter(signal);
+        this.#throwIfEnded(call);
         const outcome = await this.#attempt(call, read, signal);
         if ("value" in outcome) {
           this.#hasBeenAccepted = true;
@@ -173,11 +176,20 @@ export class RestClient {
           leaveQueue?.();
           leaveQueue = undefined;
         }
-        await sleep(getRetryDelay(failures, this.timing, retryAfter), signal);
+        const delay = getRetryDelay(failures, this.timing, retryAfter);
+        await withChildAbort([signal, this.closed], (pause) => sleep(delay, pause.signal));
       }
+    } catch (error) {
+      this.#throwIfEnded(call);
+      throw error;
     } finally {
       leaveQueue?.();
     }
+  }
+
+  #throwIfEnded({ signal }: ApiRequest): void {
+    signal?.throwIfAborted();
+    this.closed.throwIfAborted();
   }
 
   get #doubtsDenials(): boolean {
@@ -211,7 +223,7 @@ export class RestClient {
 
   async #sendAuthenticated<T>(call: ApiRequest, read: BodyReader<T>, signal: AbortSignal): Promise<AttemptResult<T>> {
     const failLogin = (error: unknown): LoginError => {
-      if (signal.aborted || !this.#doubtsDenials) throw error;
+      if (signal.aborted || this.closed.aborted || !this.#doubtsDenials) throw error;
       return new LoginError(this.#config.server, getMessage(error));
     };
     const credential = await this.#credentials.load(signal).catch(failLogin);
@@ -231,7 +243,7 @@ export class RestClient {
     if (method === "GET" && !streaming && !this.#config.disableCompression) headers["accept-encoding"] = "gzip";
     let timer: NodeJS.Timeout | undefined;
     try {
-      return await withChildAbort([call.signal], async (controller): Promise<AttemptResult<T>> => {
+      return await withChildAbort([call.signal, this.closed], async (controller): Promise<AttemptResult<T>> => {
         timer = this.#abortWhenLate(call, controller);
         const request = { method, path, headers, body, streaming, signal: controller.signal };
         const response = await this.connection.send(request, credential);
@@ -241,7 +253,7 @@ export class RestClient {
         return { error, retryAfter: response.headers["retry-after"] };
       });
     } catch (error) {
-      call.signal?.throwIfAborted();
+      this.#throwIfEnded(call);
       if (error instanceof FairleadError) throw error;
       if (error instanceof NetworkError) return { error };
       return { error: new NetworkError("exchange", describeNetworkError(error)) };

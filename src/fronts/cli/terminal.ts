@@ -78,8 +78,9 @@ export class Terminal {
   }
 
   #writeLines(stream: OutputStream, lines: readonly Line[]): void {
+    if (lines.length === 0) return;
     const colour = this.hasColour(stream);
-    if (lines.length > 0) stream.write(lines.map((line) => `${paint(line, colour)}\n`).join(""));
+    stream.write(lines.map((line) => `${paint(line, colour)}\n`).join(""));
   }
 }
 
