@@ -2,6 +2,7 @@
 import { writeFile } from "node:fs/promises";
 import { parseArgs } from "node:util";
 import { findProgram } from "../test/support/programs.ts";
+import { measureFirstWrite } from "./first-write.ts";
 import { measureCharts } from "./fleet/charts.ts";
 import { measureDestinations } from "./fleet/destinations.ts";
 import { plotFleet } from "./fleet/plot.ts";
@@ -22,7 +23,8 @@ const { values } = parseArgs({
     runs: { type: "string", default: "3" },
     only: {
       type: "string",
-      default: "thousand,distant,large,crowd,waves,start,real,release,fleet,charts,destinations,replicas,chain,preview",
+      default:
+        "thousand,distant,large,crowd,waves,start,writes,real,release,fleet,charts,destinations,replicas,chain,preview",
     },
     "no-peers": { type: "boolean" },
     real: { type: "string" },
@@ -73,6 +75,7 @@ const PARTS: Readonly<Record<string, () => Promise<void>>> = {
   crowd: () => crowd(runs, results),
   waves: () => waves(results),
   start: () => startUp(results),
+  writes: () => measureFirstWrite(results, { runs, real: values.real, realNamespace: values["real-namespace"] }),
   // A run takes about a second, and varies more than the long ones.
   release: async () =>
     raceRelease({ chart: values.release, helm: values.helm ?? (await findProgram("helm")), runs: runs * 5 }, results),

@@ -108,11 +108,13 @@ export function targets(results: Results): string {
 
   const rows: [string, number, number][] = [
     ...[THOUSAND, `${THOUSAND}, 30 ms`].flatMap((title): [string, number, number][] => [
-      [`${title}: install ÷ floor`, own(title, "install") / time(title, "Floor", "install"), 1.5],
-      [`${title}: install ÷ fastest peer`, own(title, "install") / fastestPeer(title, "install"), 2 / 3],
+      [`${title}: install ÷ floor`, own(title, "install") / time(title, "Floor", "install"), 1.4],
+      [`${title}: install ÷ fastest peer`, own(title, "install") / fastestPeer(title, "install"), 0.5],
       [`${title}: unchanged ÷ fastest peer`, own(title, "unchanged") / fastestPeer(title, "unchanged"), 0.25],
       [`${title}: one changed ÷ unchanged`, own(title, "one changed") / own(title, "unchanged"), 1.25],
     ]),
+    ["10 objects: ms to the first write", own("10 objects", "first write") * 1000, 250],
+    ["Real: last write ÷ kubectl", own("Real", "last write") / time("Real", "kubectl", "last write"), 1],
     [`${chart}: unchanged ÷ Helm`, own(chart, "unchanged") / time(chart, "Helm", "unchanged"), 1],
     ["10,000 ÷ 1,000 objects: install", own("10,000 objects", "install") / own(THOUSAND, "install"), 12],
     ["10,000 ÷ 1,000 objects: unchanged", own("10,000 objects", "unchanged") / own(THOUSAND, "unchanged"), 12],

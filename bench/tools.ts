@@ -69,11 +69,14 @@ async function counted(server: Server, work: () => Promise<Sample>): Promise<Sam
   return { ...(await work()), requests: (await server.requests()) - before };
 }
 
+/** The variables that point a tool at a server. kubectl's cache of discovery starts empty with each one. */
+export function toEnvironment({ kubeconfig }: Server): object {
+  return { KUBECONFIG: kubeconfig, KUBECACHEDIR: join(dirname(kubeconfig), "cache") };
+}
+
 /** Times a command against a server, and counts its requests. */
 export function timedOn(server: Server, command: readonly string[], env: object = {}): Promise<Sample> {
-  const { kubeconfig } = server;
-  const own = { KUBECONFIG: kubeconfig, KUBECACHEDIR: join(dirname(kubeconfig), "cache") };
-  return counted(server, () => timed(command, { ...own, ...env }));
+  return counted(server, () => timed(command, { ...toEnvironment(server), ...env }));
 }
 
 function program(name: string, commandFor: (input: Input, server: Server) => string[]): Tool {
@@ -82,6 +85,10 @@ function program(name: string, commandFor: (input: Input, server: Server) => str
 
 export function syncCommand({ file, namespace }: Input): string[] {
   return [process.execPath, CLI, "sync", file, "--name", "bench", "-n", namespace];
+}
+
+export function kubectlCommand({ file }: Input, { binaries }: Server): string[] {
+  return [join(binaries, "kubectl"), "apply", "--server-side", "-f", file];
 }
 
 export const FAIRLEAD = program("Fairlead", syncCommand);
@@ -101,7 +108,7 @@ export async function peers(): Promise<Tool[]> {
   const helm = await findProgram("helm");
   const hasKapp = (process.env.PATH ?? "").split(delimiter).some((folder) => existsSync(join(folder, "kapp")));
   return [
-    program("kubectl", ({ file }, { binaries }) => [join(binaries, "kubectl"), "apply", "--server-side", "-f", file]),
+    program("kubectl", kubectlCommand),
     program("Helm", ({ chart, namespace }) => [
       helm,
       "upgrade",
