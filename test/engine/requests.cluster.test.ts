@@ -1,4 +1,4 @@
-import { describe, expect } from "vitest";
+import { describe, expect, vi } from "vitest";
 import { actionsOf, test, writesOf } from "../support/app.ts";
 import { account, configMap, hook, namespace, secret, withMetadata } from "../support/objects.ts";
 
@@ -27,6 +27,18 @@ describe.concurrent("the requests of a sync", () => {
     expect(writes).toHaveLength(150);
     expect(requests.length).toBeLessThanOrEqual(150 + 20);
     expect(requests.filter(({ watch }) => watch)).toEqual([]);
+  });
+
+  test("begin with discovery, the record and the access review, none of which waits for another", async ({ app }) => {
+    const { proxy, client } = await app.proxied();
+    const starts = ["/api", "/apis", `/secrets/fairlead.${app.name}`, "/selfsubjectaccessreviews"];
+    const sent = (end: string) => proxy.requests.filter(({ path }) => path.endsWith(end));
+    proxy.intercept(async () => {
+      await vi.waitFor(() => expect(starts.filter((end) => sent(end).length === 0)).toEqual([]), { timeout: 20_000 });
+      return undefined;
+    });
+    expect(await app.sync(objects(3), { client })).toMatchObject({ outcome: "succeeded" });
+    expect(sent("/selfsubjectaccessreviews")).toHaveLength(1);
   });
 
   test("do not grow with unchanged objects, and write none of them", async ({ app }) => {

@@ -81,6 +81,17 @@ describe.each(["h2", "http/1.1"] as const)("over %s", (protocol) => {
   });
 });
 
+test("close() ends the calls that are queued, and those that pause between tries", async () => {
+  const { cluster, proxy } = await proxied();
+  proxy.intercept(() => ({ status: 429, headers: { "retry-after": "20" } }));
+  const { signal } = new AbortController();
+  const calls = Array.from({ length: 100 }, () => cluster.readVersion({ signal }).catch(({ message }) => message));
+  await eventually(() => expect(proxy.requests).toHaveLength(48));
+  cluster.close();
+  expect(await Promise.all(calls)).toEqual(Array(100).fill(expect.stringContaining("has been closed")));
+  expect(proxy.requests).toHaveLength(48);
+});
+
 test("Retry-After is honoured, and an abort cuts the wait short", async () => {
   const { cluster, proxy } = await proxied();
   proxy.intercept(inTurn({ status: 429, headers: { "retry-after": "20" } }));
