@@ -44,11 +44,14 @@ export function collectGarbageSooner(): void {
 }
 
 /**
- * Turns off V8's top compiler. Each object passes through a great deal of code once, so in a run of few objects the
- * compiling takes a quarter of the CPU time, and the run is over before that has paid.
+ * Makes V8's top compiler wait far longer before it takes a function. Each object passes through a great deal
+ * of code once, and compiling all that takes a quarter of a run's CPU time. The loops that are really hot still get there.
  */
-export function stopOptimizing(): void {
-  process.getBuiltinModule("node:v8").setFlagsFromString("--no-turbofan");
+export function optimizeLater(): void {
+  const flag = process.versions.node.startsWith("20.")
+    ? "--interrupt-budget=2000000"
+    : "--invocation-count-for-turbofan=45000";
+  process.getBuiltinModule("node:v8").setFlagsFromString(flag);
 }
 
 /** What every command is given. */

@@ -16,7 +16,7 @@ import {
 import type { RenderTarget } from "../connection.ts";
 import type { PlanFlags } from "../flags/policy.ts";
 import { type FlagPurpose, findGivenFlags, PURPOSE_PHRASES, PURPOSES, type SourceFlags } from "../flags/source.ts";
-import { collectGarbageSooner, type Invocation, stopOptimizing } from "../invocation.ts";
+import { collectGarbageSooner, type Invocation, optimizeLater } from "../invocation.ts";
 import { describeLocation, resolveAppName, resolveLocation, type SourceLocation } from "./location.ts";
 import { readPluginFlags } from "./plugin.ts";
 import { escapeDollars, parseNamedValues } from "./variables.ts";
@@ -117,7 +117,7 @@ export async function readInput(
   const context = { name, namespace, signal, onWarning, onValuesWait };
   const input = await (location ? renderLocation(location, flags, target, context) : readFiles(paths, flags, context));
   if (input.manifests.length > MANY_MANIFESTS) collectGarbageSooner();
-  else stopOptimizing();
+  optimizeLater();
   const { createNamespace, prune, adopt, strictOrder } = flags;
   const requireOverlap = flags.name === undefined;
   return { ...input, name, namespace, createNamespace, prune, adopt, strictOrder, requireOverlap, signal };
