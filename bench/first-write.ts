@@ -16,6 +16,9 @@ const COMMANDS: Readonly<Record<string, (input: Input, server: Server) => string
   kubectl: kubectlCommand,
 };
 
+/** Each step's share of the objects. Fairlead's last write may wait for pods, as a webhook's configuration does. */
+const STEPS = { "first write": 0, "90% written": 0.9, "last write": 1 };
+
 /** Starts a watch for each kind. `times` resolves with when each object was first seen, in that order. */
 async function watchCreations(cluster: Cluster, objects: readonly KubeObject[], signal: AbortSignal) {
   const catalog = await cluster.readCatalog();
@@ -79,8 +82,10 @@ export async function measureFirstWrite(results: Results, options: FirstWriteOpt
       for (const [tool, toCommand] of Object.entries(COMMANDS)) {
         await onFreshServer(0, async (server, lay) => {
           const times = await timeWrites(server, toCommand(await lay(objects, namespace), server), objects);
-          results.add(`${title} / ${tool} / first write`, { seconds: Math.min(...times) });
-          results.add(`${title} / ${tool} / last write`, { seconds: Math.max(...times) });
+          for (const [step, share] of Object.entries(STEPS)) {
+            const seconds = times[Math.round(share * (times.length - 1))] ?? Number.NaN;
+            results.add(`${title} / ${tool} / ${step}`, { seconds });
+          }
         });
       }
     }
