@@ -8,13 +8,14 @@ import { loadRestConfig } from "../kube/kubeconfig/resolve.ts";
 import { pingRenderServer } from "../source/workspace/render-server.ts";
 import { ApplicationController } from "./application/controller.ts";
 import { ApplicationSetController } from "./applicationset/controller.ts";
+import { ClusterCaches } from "./cache/cluster-cache.ts";
 import { installCrds } from "./install/crds.ts";
 import type { Controller, ControllerOptions, Log } from "./options.ts";
 import { ProjectFinalizer } from "./project/finalizer.ts";
 import { openRepoService } from "./repo/service.ts";
 import type { PushEvent } from "./repo/types.ts";
 import { ApplicationIndex, createPollRequester } from "./runtime/application-index.ts";
-import { ClusterCaches } from "./runtime/cluster-cache.ts";
+import { BackgroundQueue } from "./runtime/background-queue.ts";
 import { openUnattended, shareLogin } from "./settings/login.ts";
 import { openSettings } from "./settings/settings.ts";
 import { type JoinedShard, joinShard } from "./sharding/shard.ts";
@@ -125,13 +126,16 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   const applications = () => applicationController?.applications() ?? [];
   const telemetry = manager.add(await openTelemetry({ ...serving, applications, isReady: () => manager.isUp }));
   if (renderServer !== undefined) await waitForRenderServer(renderServer, log, signal);
+  const caches = manager.add(new ClusterCaches(cluster));
   // It leaves its shard only after its reconcilers have stopped, so that the next replica finds the locks free.
-  shard = manager.add(
-    await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.onPush }),
-  );
+  const onShardChange = (): void => {
+    forBoth("reassign")();
+    caches.trimSoon();
+  };
+  shard = manager.add(await joinShard({ ...common, namespaces, onChange: onShardChange, onPush: sources.onPush }));
   const onAwaited = createPollRequester(shard, onPush, sources.resolveCommit);
   index = new ApplicationIndex({ namespaces, settings, resolve: sources.resolveCommit, onAwaited });
-  const services = { ...common, settings, sources, telemetry, index, caches: new ClusterCaches(cluster) };
+  const services = { ...common, settings, sources, telemetry, index, caches, background: new BackgroundQueue() };
   const own = manager.add(new ApplicationController(services, shard, (each) => sets?.onApplicationChange(each)));
   applicationController = own;
   await raceAbort(Promise.all(namespaces.map((each) => own.watch(each, manager.fail))), signal);

@@ -80,3 +80,22 @@ export class Limiter {
     }
   }
 }
+
+/** A limiter whose tasks lose their place after a while and go on without it, so that slow ones hold up no others. */
+export class PacedLimiter extends Limiter {
+  readonly #longestTurn: number;
+
+  constructor(concurrency: number, longestTurn: number) {
+    super(concurrency);
+    this.#longestTurn = longestTurn;
+  }
+
+  override async enter(signal: AbortSignal | undefined, priority?: Priority): Promise<() => void> {
+    const leave = await super.enter(signal, priority);
+    const timer = setTimeout(leave, this.#longestTurn).unref();
+    return () => {
+      clearTimeout(timer);
+      leave();
+    };
+  }
+}

@@ -42,6 +42,11 @@ export class RefCounted<V, K = string> {
     this.#entries.delete(key);
   }
 
+  /** A value that someone holds. */
+  get(key: K): V | undefined {
+    return this.#entries.get(key)?.value;
+  }
+
   values(): V[] {
     return Array.from(this.#entries.values(), ({ value }) => value);
   }

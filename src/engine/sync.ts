@@ -49,7 +49,7 @@ async function withPreparedSync<T>(
     waits && (await waitForEarlierHooks(target, first, context)) ? await prepareSync(target, request) : first;
   if (draft.namespaceState !== "there")
     await createNamespace(target.cluster, target.app.namespace, draft.namespaceState === "unknown", context.signal);
-  return withLockAndFreshState(target, context, draft, () => prepareSync(target, request), work);
+  return withLockAndFreshState(target, context, draft, (session) => prepareSync(session, request), work);
 }
 
 /** Records the intent, executes the plan, and records the result, all under the lock. */

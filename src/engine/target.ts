@@ -2,7 +2,7 @@ import { APP_LABEL, type App } from "../core/app.ts";
 import { type ApiCatalog, type ObjectRef, splitApiVersion, toRef } from "../core/identity.ts";
 import type { Manifest } from "../core/object.ts";
 import { FLAG_WORDING } from "../core/wording.ts";
-import type { Cluster } from "../kube/cluster.ts";
+import type { Cluster, ObjectCache } from "../kube/cluster.ts";
 import type { RecordLocation } from "../record/parts.ts";
 import type { RecordHead } from "../record/state.ts";
 import { readRecord, type StoredRecord } from "../record/store.ts";
@@ -12,6 +12,11 @@ import type { ReleaseDestination } from "../release/state.ts";
 export interface SyncTarget extends ReleaseDestination {
   /** The cluster that holds the app's record and lock. */
   readonly recordCluster: Cluster;
+  /**
+   * What watches know of the two clusters. It serves a comparison, and a draft that the record's version then confirms
+   * under the lock. Whatever is read under the lock comes from the server.
+   */
+  readonly caches?: { readonly objects?: ObjectCache; readonly records: ObjectCache };
   /** The cluster's address, as exclusions name it. */
   readonly server: string;
   /** How old discovery may be, in milliseconds. Without it, each run reads that afresh. */
@@ -53,7 +58,8 @@ function restrictToOwner(stored: StoredRecord | undefined, owner: SyncTarget["ow
 }
 
 export async function readOwnRecord(target: SyncTarget, signal?: AbortSignal): Promise<StoredRecord | undefined> {
-  return restrictToOwner(await readRecord(target.recordCluster, target.app, signal), target.owner);
+  const { recordCluster, app, owner, caches } = target;
+  return restrictToOwner(await readRecord(recordCluster, app, signal, caches?.records), owner);
 }
 
 /** The record, and a discovery that is sure to know whether the recorded and declared kinds are served. */

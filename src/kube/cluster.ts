@@ -69,6 +69,15 @@ export type WatchEvent =
   | { readonly type: "listed"; readonly items: readonly KubeObject[]; readonly resourceVersion?: string }
   | { readonly type: "changed" | "deleted"; readonly object: KubeObject };
 
+export interface WatchOptions {
+  /** Objects have only their metadata. */
+  readonly metadataOnly?: boolean;
+  /** Takes a list's items page by page, so that a large one is never whole in memory. `listed` then has none. */
+  onPage?(items: readonly KubeObject[]): void;
+  /** Told whether changes would now be heard of at once. That is not so from a lost connection until the next. */
+  onConnection?(isConnected: boolean): void;
+}
+
 interface PodLogOptions extends CallOptions {
   readonly container: string;
   readonly previous?: boolean;
@@ -107,7 +116,12 @@ export interface Cluster {
    * Lists, then follows changes through dropped connections and expired versions. Resolves once `signal` aborts, and
    * rejects only for an answer that retrying cannot change, such as 403 or 404, or if the first list fails as a call.
    */
-  watch(collection: Collection, listener: (event: WatchEvent) => void, signal: AbortSignal): Promise<void>;
+  watch(
+    collection: Collection,
+    listener: (event: WatchEvent) => void,
+    signal: AbortSignal,
+    options?: WatchOptions,
+  ): Promise<void>;
   /** Server-side apply, forcing conflicts. */
   apply(api: Endpoint, object: KubeObject, options?: WriteOptions): Promise<{ object: KubeObject; created: boolean }>;
   /** Creates an object. A retry after a lost reply can meet its own first write, as 409. So can one of `update`. */
@@ -124,6 +138,12 @@ export interface Cluster {
   followOutages(listener: (outage: string | undefined) => void, signal: AbortSignal): void;
   /** Ends every call, watch and socket. */
   close(): void;
+}
+
+/** Objects as watches have them, so that a read needs no request. An answer may be a moment old. */
+export interface ObjectCache {
+  /** Undefined if only the server can tell. */
+  find(address: ObjectAddress): Promise<KubeObject | "absent" | undefined>;
 }
 
 export interface ConnectOptions {

@@ -58,7 +58,7 @@ export function openCluster(config: RestConfig, options: OpenClusterOptions = {}
     get: async (address, { signal, urgent } = {}) =>
       ignoreNotFound(fetchObject({ method: "GET", path: toObjectPath(address) }, { signal, urgent })),
     list: (collection, options) => listCollection(client, collection, options),
-    watch: (collection, listener, signal) => watchCollection(client, collection, listener, signal),
+    watch: (collection, listener, signal, options) => watchCollection(client, collection, listener, signal, options),
     async apply(api, object, options = {}) {
       const { signal, urgent, onWarning, subresource, isRepeatable } = options;
       const path = toObjectPath(toObjectAddress(api, object), subresource, { force: true, ...toWriteQuery(options) });

@@ -5,7 +5,7 @@ import { toApiVersion } from "../core/identity.ts";
 import { getFields, getList, getText } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
 import { SECOND } from "../core/units.ts";
-import type { Collection, ListCallOptions, ObjectList, WatchEvent } from "./cluster.ts";
+import type { Collection, ListCallOptions, ObjectList, WatchEvent, WatchOptions } from "./cluster.ts";
 import { ApiError, hasStatus, parseStatusError } from "./errors.ts";
 import { type HttpResponse, readLines } from "./http/message.ts";
 import { toCollectionPath } from "./paths.ts";
@@ -14,7 +14,52 @@ import { cannotResume, getRetryDelay, mayClear } from "./retry.ts";
 
 /** Items in a page of a list. Pages are read one after another, so each costs a round trip. */
 const PAGE_SIZE = 2000;
-const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+const acceptMetadata = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
+
+interface ListPage extends Omit<ObjectList, "complete"> {
+  readonly next?: string;
+}
+
+async function readPage(
+  client: RestClient,
+  collection: Collection,
+  { signal, metadataOnly, limit }: ListCallOptions,
+  from?: string,
+): Promise<ListPage> {
+  const accept = metadataOnly ? acceptMetadata("PartialObjectMetadataList") : undefined;
+  const [apiVersion, kind] = [toApiVersion(collection.api), collection.api.kind];
+  const path = toCollectionPath(collection, { limit, continue: from });
+  const { body } = await client.fetchJson({ method: "GET", path, signal, accept });
+  const items = (getList(body, "items") as readonly KubeObject[]).map((item) =>
+    metadataOnly ? { apiVersion, kind, metadata: item.metadata } : { ...item, apiVersion, kind },
+  );
+  const resourceVersion = getText(body, "metadata", "resourceVersion") ?? "";
+  return { items, resourceVersion, next: getText(body, "metadata", "continue") };
+}
+
+/** Takes the pages of one list. It is made anew if the list has to start again. */
+type PageListener = (items: readonly KubeObject[]) => void;
+
+/** Reads every page of a list, each of up to `limit` items, and gives the list's version. */
+async function readPages(
+  client: RestClient,
+  collection: Collection,
+  options: ListCallOptions,
+  start: () => PageListener,
+): Promise<string> {
+  const readAll = async (limit: number | undefined): Promise<string> => {
+    const onPage = start();
+    for (let from: string | undefined; ; ) {
+      const { items, resourceVersion, next } = await readPage(client, collection, { ...options, limit }, from);
+      onPage(items);
+      if (!next) return resourceVersion;
+      from = next;
+    }
+  };
+  // On a 410 the snapshot was compacted between pages. One unpaged read cannot meet that again.
+  return readAll(options.limit).catch((error) => (hasStatus(error, 410) ? readAll(undefined) : Promise.reject(error)));
+}
 
 export async function listCollection(
   client: RestClient,
@@ -22,32 +67,16 @@ export async function listCollection(
   options: ListCallOptions = {},
   pageSize = PAGE_SIZE,
 ): Promise<ObjectList> {
-  const { signal, metadataOnly } = options;
-  const accept = metadataOnly ? METADATA_ONLY : undefined;
-  const [apiVersion, kind] = [toApiVersion(collection.api), collection.api.kind];
-  const readPage = async (limit?: number, from?: string) => {
-    const path = toCollectionPath(collection, { limit, continue: from });
-    const { body } = await client.fetchJson({ method: "GET", path, signal, accept });
-    const items = (getList(body, "items") as readonly KubeObject[]).map((item) =>
-      metadataOnly ? { apiVersion, kind, metadata: item.metadata } : { ...item, apiVersion, kind },
-    );
-    const resourceVersion = getText(body, "metadata", "resourceVersion") ?? "";
-    return { items, resourceVersion, next: getText(body, "metadata", "continue") };
-  };
-
-  const first = await readPage(options.limit ?? pageSize);
-  const { resourceVersion } = first;
-  if (options.limit !== undefined) return { items: first.items, resourceVersion, complete: !first.next };
-  const pages = [first];
-  try {
-    for (let page = first; page.next; pages.push(page)) page = await readPage(pageSize, page.next);
-  } catch (error) {
-    if (!hasStatus(error, 410)) throw error;
-    // The snapshot was compacted between pages. One unpaged read cannot meet that again.
-    const whole = await readPage();
-    return { items: whole.items, resourceVersion: whole.resourceVersion, complete: true };
+  if (options.limit !== undefined) {
+    const { items, resourceVersion, next } = await readPage(client, collection, options);
+    return { items, resourceVersion, complete: !next };
   }
-  return { items: pages.flatMap(({ items }) => items), resourceVersion, complete: true };
+  let pages: (readonly KubeObject[])[] = [];
+  const resourceVersion = await readPages(client, collection, { ...options, limit: pageSize }, () => {
+    pages = [];
+    return (items) => pages.push(items);
+  });
+  return { items: pages.flat(), resourceVersion, complete: true };
 }
 
 /** The server ends a watch request after one to two times this, which bounds how long a dead one can go unnoticed. */
@@ -62,6 +91,7 @@ export async function watchCollection(
   collection: Collection,
   listener: WatchListener,
   signal: AbortSignal,
+  options: WatchOptions = {},
 ): Promise<void> {
   try {
     await withChildAbort([signal, client.closed], (controller) => {
@@ -74,28 +104,40 @@ export async function watchCollection(
           controller.abort(error);
         }
       };
-      return runReflector(client, collection, deliver, controller.signal);
+      return listAndWatch(client, collection, deliver, controller.signal, options);
     });
   } catch (error) {
     if (!signal.aborted && !client.closed.aborted) throw error;
   }
 }
 
-async function runReflector(client: RestClient, collection: Collection, deliver: WatchListener, signal: AbortSignal) {
+async function listAndWatch(
+  client: RestClient,
+  collection: Collection,
+  deliver: WatchListener,
+  signal: AbortSignal,
+  { metadataOnly, onPage, onConnection }: WatchOptions,
+) {
   /** Where to resume. Undefined when only a new list can tell what was missed. */
   let resourceVersion: string | undefined;
   let hasWatched = false;
+  const accept = metadataOnly ? acceptMetadata("PartialObjectMetadata") : undefined;
   let deniedSince: number | undefined;
 
   const list = async (): Promise<void> => {
-    deliver({ type: "listing" });
-    const listed = await listCollection(client, collection, { signal });
-    resourceVersion = listed.resourceVersion;
-    deliver({ type: "listed", items: listed.items, resourceVersion });
+    const pages: (readonly KubeObject[])[] = [];
+    resourceVersion = await readPages(client, collection, { signal, metadataOnly, limit: PAGE_SIZE }, () => {
+      deliver({ type: "listing" });
+      pages.length = 0;
+      return onPage ?? ((items) => pages.push(items));
+    });
+    onConnection?.(true);
+    deliver({ type: "listed", items: pages.splice(0).flat(), resourceVersion });
   };
 
   const readEvents = async (response: HttpResponse): Promise<void> => {
     [hasWatched, deniedSince] = [true, undefined];
+    onConnection?.(true);
     try {
       for await (const line of readLines(response)) {
         const { type, object } = getFields(JSON.parse(line)) as { type?: string; object: KubeObject };
@@ -133,13 +175,18 @@ async function runReflector(client: RestClient, collection: Collection, deliver:
     try {
       if (resourceVersion === undefined || (isResuming && (await hasGoneBack()))) await list();
       isResuming = true;
-      await client.send({ ...buildWatchRequest(collection, resourceVersion, timeoutSeconds), signal }, readEvents);
+      await client.send(
+        { ...buildWatchRequest(collection, resourceVersion, timeoutSeconds), accept, signal },
+        readEvents,
+      );
       // A request that has run its whole time was answered by one server throughout.
       isResuming = performance.now() - started < timeoutSeconds * SECOND;
     } catch (error) {
       signal.throwIfAborted();
       if (cannotResume(error)) resourceVersion = undefined;
       else if (!mayClear(error, client.timing) && !mayRegainRight(error)) throw error;
+    } finally {
+      onConnection?.(false);
     }
     failures = performance.now() - started < HEALTHY_DURATION ? failures + 1 : 0;
     if (failures > 0) await sleep(getRetryDelay(failures, client.timing), signal);

@@ -1,3 +1,4 @@
+import { raceAbort } from "../core/abort.ts";
 import {
   type App,
   formatApp,
@@ -9,7 +10,7 @@ import {
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { type Fields, getIn, getNumber, parseJson, toJson, withField } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
-import type { Cluster } from "../kube/cluster.ts";
+import type { Cluster, ObjectCache } from "../kube/cluster.ts";
 import { SECRETS } from "../kube/endpoints.ts";
 import { hasStatus } from "../kube/errors.ts";
 import {
@@ -99,9 +100,15 @@ function parseHead(app: App, secret: KubeObject): StoredHead {
   }
 }
 
-export async function readRecord(cluster: Cluster, app: App, signal?: AbortSignal): Promise<StoredRecord | undefined> {
-  const secret = await cluster.get(toRecordAddress(app), { signal });
-  if (!secret) return undefined;
+export async function readRecord(
+  cluster: Cluster,
+  app: App,
+  signal?: AbortSignal,
+  cache?: ObjectCache,
+): Promise<StoredRecord | undefined> {
+  const address = toRecordAddress(app);
+  const secret = (cache && (await raceAbort(cache.find(address), signal))) ?? (await cluster.get(address, { signal }));
+  if (!secret || secret === "absent") return undefined;
   const { parts, archiveParts = [], keyNamespaces = [], secretUid, ...head } = parseHead(app, secret);
   const { resourceVersion = "", uid } = secret.metadata;
   try {

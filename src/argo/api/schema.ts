@@ -1,5 +1,7 @@
 import * as z from "zod/mini";
+import { memoize } from "../../core/collections.ts";
 import { FairleadError } from "../../core/errors.ts";
+import { isFields } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { parseDuration, SECOND } from "../../core/units.ts";
 import { describeSchemaIssue, getIssueFields, withoutNulls } from "../../source/parse/fields.ts";
@@ -104,8 +106,14 @@ export function parseOperation(given: unknown): { operation: Operation; problem?
     : { operation: operation as Operation };
 }
 
-/** Parses a status. One that someone has mangled counts as none. */
+const STATUSES = new WeakMap<object, ApplicationStatus>();
+
+/** Parses a status, once however many ask. One that someone has mangled counts as none. */
 export function parseApplicationStatus(given: unknown): ApplicationStatus {
+  return isFields(given) ? memoize(STATUSES, given, () => checkStatus(given)) : {};
+}
+
+function checkStatus(given: unknown): ApplicationStatus {
   if (!STATUS.safeParse(given).success) return {};
   const status = given as ApplicationStatus;
   const state = status.operationState;

@@ -15,6 +15,8 @@ import type { ProjectKeys } from "./sops-keys.ts";
 
 /** What the administrator keeps in the controller's first namespace, followed by watch. */
 export interface ControllerSettings {
+  /** A number that rises whenever an answer below may have changed. */
+  readonly generation: number;
   readonly resolveProject: ProjectResolver<DestinationCluster>;
   /**
    * What the generators may read for an ApplicationSet in this namespace, whose template has this project. It throws as

@@ -74,6 +74,25 @@ export function toComparisonResult(
   };
 }
 
+/** Whether a comparison may stand for a later commit. What becomes of a left-over object depends on other apps too. */
+export function mayCarryOver(
+  last: LastComparison | undefined,
+): last is LastComparison & { comparison: ComparisonResult } {
+  return !last?.error && last?.comparison?.objects.every(({ state }) => state !== "left") === true;
+}
+
+/** The last comparison at other revisions, if those have given the very same manifests. */
+export function carryOver(
+  last: LastComparison | undefined,
+  resolved: ResolvedApplication,
+  desired: ManifestResponse,
+): Pick<LastComparison, "comparison" | "scope" | "earlier" | "deployed"> | undefined {
+  if (!mayCarryOver(last) || last.comparison.desired.manifests !== desired.manifests) return undefined;
+  const { comparison, scope, earlier, deployed } = last;
+  const basis = hashInputs(resolved, resolved.sources, desired);
+  return { comparison: { ...comparison, desired, basis }, scope, earlier, deployed };
+}
+
 export function isModified({ state }: ResourceSummary): boolean {
   return state === "changed" || state === "drifted";
 }

@@ -10,7 +10,7 @@ import { supervise } from "../../engine/supervise.ts";
 import { sync } from "../../engine/sync.ts";
 import type { SyncTarget } from "../../engine/target.ts";
 import type { DestinationContext } from "./context.ts";
-import { createApplicationTarget } from "./target.ts";
+import { createCachedTarget } from "./target.ts";
 
 /** Work that is no operation, and leaves the status of the last one as it is. */
 export interface BackgroundTask {
@@ -30,13 +30,14 @@ interface BackgroundTaskInput extends Pick<ComparedInput, "resolved" | "comparis
 export function startBackgroundTask(
   effect: Effect & { type: "dryRunRetry" | "correctDrift" },
   { resolved, comparison, request }: ComparedInput,
-  { services, cache, onWarning }: DestinationContext,
+  context: DestinationContext,
   onEnd: (hasPassed: boolean) => void,
 ): BackgroundTask {
+  const { cache, onWarning } = context;
   const controller = new AbortController();
   const { signal } = controller;
   const runLimited = <T>(priority: Priority, work: (input: BackgroundTaskInput) => Promise<T>): Promise<T> =>
-    cache.limiter.runOn(createApplicationTarget(resolved, services), { priority, signal }, (target) =>
+    cache.limiter.runOn(createCachedTarget(resolved, context), { priority, signal }, (target) =>
       work({ resolved, comparison, signal, target }),
     );
   const run = async (): Promise<boolean> => {

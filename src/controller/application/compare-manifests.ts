@@ -13,7 +13,7 @@ import { readDeployedManifests } from "../../engine/history/revisions.ts";
 import { migrateStamps } from "../../engine/history/stamps.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { DestinationContext } from "./context.ts";
-import { createApplicationTarget } from "./target.ts";
+import { createApplicationTarget, createCachedTarget } from "./target.ts";
 
 /** Migrates the record. If it is locked, the operation that holds the lock does that, or the next comparison. */
 async function migrate(context: DestinationContext, resolved: ResolvedApplication, signal: AbortSignal): Promise<void> {
@@ -23,18 +23,24 @@ async function migrate(context: DestinationContext, resolved: ResolvedApplicatio
   });
 }
 
+export interface CompareOptions {
+  readonly priority: Priority;
+  /** Whether to read from the server what the watches know. */
+  readonly afresh?: boolean;
+  readonly signal: AbortSignal;
+}
+
 /** `raw` has the live objects too, which are only for the tracker. */
 export async function compareManifests(
   context: DestinationContext,
   resolved: ResolvedApplication,
   desired: ManifestResponse,
-  priority: Priority,
-  signal: AbortSignal,
+  { priority, afresh, signal }: CompareOptions,
 ): Promise<{ raw: Comparison; result: ComparisonResult }> {
   const { cache, services } = context;
   // What awaits confirmation counts as prunable, since it is an operation that asks for that.
   const runRequest = { ...resolved.options, manifests: desired.manifests, confirmDeletion: true, signal };
-  const target = createApplicationTarget(resolved, services);
+  const target = createCachedTarget(resolved, context, afresh);
   const compareNow = (): Promise<Comparison> =>
     cache.limiter.runOn(target, { priority, signal }, (limited) => compare(limited, runRequest));
   const first = await compareNow();
@@ -59,6 +65,6 @@ export async function readDeployed(
   resolved: ResolvedApplication,
   signal: AbortSignal,
 ): Promise<ManifestResponse | undefined> {
-  const manifests = await readDeployedManifests(createApplicationTarget(resolved, context.services), signal);
+  const manifests = await readDeployedManifests(createCachedTarget(resolved, context), signal);
   return manifests && { manifests, revisions: [], types: [], repeated: [] };
 }

@@ -4,11 +4,14 @@ import { pinSources, type ResolvedApplication } from "../../argo/resolve.ts";
 import {
   type ComparisonResult,
   type ComparisonScope,
+  carryOver,
   coversScope,
   isInSync,
   type LastComparison,
+  mayCarryOver,
 } from "../../argo/status/comparison.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
+import { formatApp } from "../../core/app.ts";
 import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
 import type { Priority } from "../../core/limiter.ts";
 import { createRedactor, redactError } from "../../core/redact.ts";
@@ -17,8 +20,8 @@ import { MissingValuesError } from "../../core/values-reference.ts";
 import type { Comparison } from "../../engine/compare.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
-import type { RepoReadOptions, RepoSubscription } from "../repo/types.ts";
-import { compareManifests, readDeployed } from "./compare-manifests.ts";
+import type { RepoReadOptions, RepoSubscription, SourcesChange } from "../repo/types.ts";
+import { type CompareOptions, compareManifests, readDeployed } from "./compare-manifests.ts";
 import type { DestinationContext } from "./context.ts";
 import { refuseDamagedFiles } from "./damaged-files.ts";
 import { createApplicationTarget, createManifestRequest } from "./target.ts";
@@ -82,6 +85,14 @@ interface RunningComparison {
   readonly abort: AbortController;
 }
 
+interface RunOptions extends Pick<RepoReadOptions, "trustsCluster"> {
+  readonly priority: Priority;
+  /** Whether the last comparison stands if the manifests are the same. */
+  readonly mayCarryOver: boolean;
+}
+
+type Findings = Omit<LastComparison, "key" | "specHash" | "refresh"> & { readonly isCarriedOver?: boolean };
+
 /** Compares one app with its sources whenever either may have changed, and only then. */
 export class Comparer {
   readonly subscription: RepoSubscription;
@@ -89,7 +100,11 @@ export class Comparer {
   readonly #tracker: ResourceTracker;
   readonly #valuesWatcher: ValuesWatcher;
   readonly #stopListening: () => void;
+  /** The Application's key in the background queue. */
+  readonly #key: string;
   #last: LastComparison | undefined;
+  /** What the last reconcile knew. */
+  #known: { readonly resolved: ResolvedApplication; readonly isOperating: boolean } | undefined;
   #running: RunningComparison | undefined;
   /** The reasons that are reported to the comparer. It works the others out. */
   readonly #dirty = new Set<DirtyReason>();
@@ -105,12 +120,9 @@ export class Comparer {
   constructor(context: DestinationContext) {
     this.#context = context;
     this.#tracker = new ResourceTracker(context);
-    const onSourcesChange = (): void => {
-      this.#dirty.add("sources");
-      context.onChange();
-    };
-    this.subscription = context.services.sources.subscribe(onSourcesChange);
-    this.#valuesWatcher = new ValuesWatcher(onSourcesChange);
+    this.#key = formatApp(context.getApplication().metadata);
+    this.subscription = context.services.sources.subscribe((change) => this.#handleSourcesChange(change));
+    this.#valuesWatcher = new ValuesWatcher(() => this.#handleSourcesChange("manifests"));
     this.#stopListening = context.cache.onOutage(() => {
       this.#dirty.add("outage");
       context.onChange();
@@ -159,16 +171,23 @@ export class Comparer {
   ): number | undefined {
     const refresh = asked === this.#last?.refresh ? undefined : asked;
     const running = this.#running;
+    this.#known = { resolved, isOperating: operatingSince !== undefined };
     if (running?.key === resolved.key && (refresh === undefined || refresh === running.refresh)) return undefined;
     const times = { now, endedAt: this.#endedAt, resyncAt: this.#resyncAt, operatingSince };
-    const { dueAt, priority } = scheduleComparison(this.#collectDirtyReasons(resolved, refresh), times);
+    const dirty = this.#collectDirtyReasons(resolved, refresh);
+    const { dueAt, priority } = scheduleComparison(dirty, times);
     if (dueAt > now) return dueAt;
-    this.#start(resolved, refresh, priority);
+    // If the manifests turn out the same, a comparison that only the sources have asked for is not needed.
+    const isDueAnyway =
+      scheduleComparison(new Set([...dirty].filter((each) => each !== "sources")), times).dueAt <= now;
+    const resume = this.#context.services.background.pause();
+    void this.#run(resolved, refresh, { priority, mayCarryOver: !isDueAnyway }).finally(resume);
     return undefined;
   }
 
   close(): void {
     this.#cancel();
+    this.#context.services.background.cancel(this.#key);
     this.#stopListening();
     this.subscription.close();
     this.#valuesWatcher.close();
@@ -187,43 +206,72 @@ export class Comparer {
     return dirty;
   }
 
+  /** A commit that has not touched an idle app is only noted, and that can wait. */
+  #handleSourcesChange(change: SourcesChange): void {
+    if (change === "revision" && this.#findIdle()) {
+      this.#context.services.background.enqueue(this.#key, () => this.#noteRevision());
+      return;
+    }
+    this.#dirty.add("sources");
+    this.#context.onChange();
+  }
+
+  /** The Application, if nothing is going on for it and its last comparison may stand for a later commit. */
+  #findIdle(): ResolvedApplication | undefined {
+    const { resolved, isOperating } = this.#known ?? {};
+    const isIdle = !isOperating && !this.#running && this.#dirty.size === 0 && resolved?.key === this.#last?.key;
+    return isIdle && mayCarryOver(this.#last) ? resolved : undefined;
+  }
+
+  async #noteRevision(): Promise<void> {
+    const resolved = this.#findIdle();
+    if (!resolved) return this.#handleSourcesChange("manifests");
+    await this.#run(resolved, undefined, { priority: "bulk", mayCarryOver: true, trustsCluster: true });
+    await this.#context.flush();
+  }
+
   #cancel(): void {
     this.#running?.abort.abort();
     this.#running = undefined;
   }
 
-  #start(resolved: ResolvedApplication, refresh: string | undefined, priority: Priority): void {
+  async #run(resolved: ResolvedApplication, refresh: string | undefined, options: RunOptions): Promise<void> {
     const { key, specHash } = resolved;
-    const { cluster } = this.#context.services;
+    const { cluster, background } = this.#context.services;
     const abort = new AbortController();
     const { signal } = abort;
     const startedAt = performance.now();
     this.#cancel();
+    background.cancel(this.#key);
     this.#running = { key, refresh, abort };
     this.#valuesWatcher.follow(resolved);
     this.#dirty.delete("sources");
     this.#dirty.delete("outage");
-    this.#resyncAt = Number.POSITIVE_INFINITY;
     // A new spec often comes with a commit that it needs, which the last poll was too early for.
     const asksRepository = refresh !== undefined || specHash !== this.#last?.specHash;
     const depth = refresh?.startsWith("hard") ? "hard" : asksRepository ? "normal" : undefined;
-    void this.#renderAndCompare(resolved, { refresh: depth, signal }, priority).then((found) => {
-      if (signal.aborted) return;
-      this.#running = undefined;
-      this.#dirty.delete("written");
+    const reading: RepoReadOptions = { refresh: depth, trustsCluster: options.trustsCluster, signal };
+    const { isCarriedOver, ...found } = await this.#renderAndCompare(resolved, reading, options);
+    if (signal.aborted) return;
+    this.#running = undefined;
+    this.#dirty.delete("written");
+    this.#last = { key, specHash, ...found, refresh: refresh ?? this.#last?.refresh };
+    if (!isCarriedOver) {
       this.#endedAt = cluster.now();
-      this.#last = { key, specHash, ...found, refresh: refresh ?? this.#last?.refresh };
       this.#context.onCompared(performance.now() - startedAt);
-      this.#context.onChange();
-    });
+    }
+    this.#context.onChange();
   }
 
   async #renderAndCompare(
     resolved: ResolvedApplication,
     reading: RepoReadOptions,
-    priority: Priority,
-  ): Promise<Omit<LastComparison, "key" | "specHash" | "refresh">> {
+    { priority, mayCarryOver }: RunOptions,
+  ): Promise<Findings> {
     const { cluster } = this.#context.services;
+    const comparing = { priority, afresh: reading.refresh === "hard", signal: reading.signal };
+    const [last, resyncAt] = [this.#last, this.#resyncAt];
+    this.#resyncAt = Number.POSITIVE_INFINITY;
     let tried = { commits: listTargetRevisions(resolved.sources), time: cluster.now() };
     const onResolved = (commits: SourceCommit[]): void => {
       tried = { commits, time: cluster.now() };
@@ -234,14 +282,19 @@ export class Comparer {
         ...reading,
         onResolved,
       });
+      const carried = mayCarryOver && carryOver(last, resolved, desired);
+      if (carried) {
+        this.#resyncAt = resyncAt;
+        return { ...carried, tried, isCarriedOver: true };
+      }
       await refuseDamagedFiles(desired, createApplicationTarget(resolved, this.#context.services), reading.signal);
     } catch (error) {
       // The subscription says when to try again.
-      const comparison = await this.#compareToDeployed(resolved, priority, reading.signal).catch(() => undefined);
+      const comparison = await this.#compareToDeployed(resolved, comparing).catch(() => undefined);
       return { tried, comparison, error: formatMessage(error), awaitsValues: error instanceof MissingValuesError };
     }
     try {
-      const found = await this.#compareScope(resolved, desired, priority, reading.signal);
+      const found = await this.#compareScope(resolved, desired, comparing);
       this.#failures = NO_ATTEMPTS;
       // What a held app lacks of the latest revision is no news, and is looked at again when it syncs.
       const current =
@@ -261,13 +314,12 @@ export class Comparer {
   async #compareScope(
     resolved: ResolvedApplication,
     desired: ManifestResponse,
-    priority: Priority,
-    signal: AbortSignal,
+    options: CompareOptions,
   ): Promise<Pick<LastComparison, "scope" | "earlier" | "deployed"> & { comparison: ComparisonResult }> {
-    const scope = this.#scope;
+    const [scope, { signal }] = [this.#scope, options];
     const compareWith = async (some: ManifestResponse | undefined) =>
-      some && compareManifests(this.#context, resolved, some, priority, signal);
-    const latest = await compareManifests(this.#context, resolved, desired, priority, signal);
+      some && compareManifests(this.#context, resolved, some, options);
+    const latest = await compareManifests(this.#context, resolved, desired, options);
     const needsDeployed =
       scope.includesDeployed && latest.raw.recorded && latest.raw.recorded.digest !== latest.raw.digest;
     // What cannot be rendered or compared any more is not taken, and that is no error of the latest revision.
@@ -311,9 +363,9 @@ export class Comparer {
   /** Compares the app with the manifests of its last sync, whose objects still have a health and may drift. */
   async #compareToDeployed(
     resolved: ResolvedApplication,
-    priority: Priority,
-    signal: AbortSignal,
+    options: CompareOptions,
   ): Promise<ComparisonResult | undefined> {
+    const { signal } = options;
     const known = this.#last?.error && this.#last.key === resolved.key ? this.#last.comparison : undefined;
     const isOld = this.#context.services.cluster.now() >= this.#comparedAt + RESYNC_PERIOD;
     const mayHaveDrifted = this.#tracker.hasDrifted || (this.#tracker.hasUnwatched && isOld);
@@ -321,7 +373,7 @@ export class Comparer {
     if (known && !mayHaveDrifted && !this.#dirty.has("written")) return known;
     const deployed = await readDeployed(this.#context, resolved, signal);
     if (!deployed) return undefined;
-    const { raw, result } = await compareManifests(this.#context, resolved, deployed, priority, signal);
+    const { raw, result } = await compareManifests(this.#context, resolved, deployed, options);
     await this.#track(raw, resolved, signal);
     return result;
   }

@@ -1,5 +1,5 @@
 import type { Application } from "../../argo/api/application.ts";
-import type { ClusterCache } from "../runtime/cluster-cache.ts";
+import type { ClusterCache } from "../cache/cluster-cache.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import type { StatusPatcher } from "./status-patcher.ts";
 
@@ -18,6 +18,8 @@ export interface ReconcileContext extends Pick<StatusPatcher, "patch" | "setFina
   getApplication(): Application;
   /** Asks for another reconcile. */
   onChange(): void;
+  /** The same, and resolves when that has ended. */
+  flush(): Promise<void>;
   onCompared(milliseconds: number): void;
   onWarning(message: string): void;
   onError(error: unknown): void;

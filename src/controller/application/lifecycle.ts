@@ -1,4 +1,5 @@
 import type { Application } from "../../argo/api/application.ts";
+import { toApp } from "../../argo/api/names.ts";
 import { formatApp } from "../../core/app.ts";
 import { getMessage } from "../../core/errors.ts";
 import { withoutManagedFields } from "../../kube/cache/informer.ts";
@@ -16,6 +17,7 @@ export class ApplicationReconciler {
   readonly #services: ControllerServices;
   readonly #context: ReconcileContext;
   readonly #loop: ReconcileLoop;
+  readonly #removeFromCaches: () => void;
   #phase: PhaseReconciler | undefined;
 
   /** `after` resolves when the last reconciler for this name has ended. */
@@ -30,6 +32,7 @@ export class ApplicationReconciler {
     const patcher = new StatusPatcher(services, this.#loop.signal);
     this.#latest = new LatestObject(application);
     this.#services = services;
+    this.#removeFromCaches = services.caches.addApp(toApp(application).name);
     this.#context = {
       services,
       patch: async (base, patch, now) => {
@@ -41,6 +44,7 @@ export class ApplicationReconciler {
       setFinalizers: (base, finalizers) => patcher.setFinalizers(base, finalizers),
       getApplication: () => this.application,
       onChange: this.#loop.enqueue,
+      flush: () => this.#loop.flush(),
       onCompared: (milliseconds) => services.telemetry.recordComparison(this.application, milliseconds),
       onWarning: (message) => this.#warn(message),
       onError,
@@ -62,6 +66,7 @@ export class ApplicationReconciler {
   /** Stops reconciling. An open operation is interrupted, and stays open for whoever gets the Application next. */
   async close(): Promise<void> {
     await Promise.all([this.#loop.close(), this.#phase?.close()]);
+    this.#removeFromCaches();
   }
 
   async #reconcile(): Promise<number | undefined> {

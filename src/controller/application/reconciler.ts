@@ -20,6 +20,7 @@ import { formatMessage } from "../../argo/status/wording.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { findEarliest } from "../../health/finding.ts";
 import type { Cluster } from "../../kube/cluster.ts";
+import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
 import { type BackgroundTask, startBackgroundTask } from "./background-task.ts";
 import { Comparer } from "./comparer.ts";
 import type { DestinationContext, PhaseReconciler, ReconcileContext } from "./context.ts";
@@ -54,6 +55,8 @@ interface DestinationState {
 export class SyncReconciler implements PhaseReconciler {
   readonly #context: ReconcileContext;
   readonly #rollout: RolloutTracker;
+  /** The last resolution, and what it was made from. Most reconciles follow a change of the status alone. */
+  #resolved: { readonly from: string; readonly value: ResolvedApplication } | undefined;
   #destination: DestinationState | undefined;
   #runner: OperationRunner | undefined;
   #task: BackgroundTask | undefined;
@@ -103,9 +106,11 @@ export class SyncReconciler implements PhaseReconciler {
   }
 
   #resolve(application: Application): Resolution {
+    const { settings } = this.#context.services;
+    const from = `${computeFingerprint(application)} ${settings.generation}`;
     try {
-      const resolved = resolveApplication(application, this.#context.services.settings);
-      return { resolved, hasGate: this.#rollout.hasGate(application) };
+      if (this.#resolved?.from !== from) this.#resolved = { from, value: resolveApplication(application, settings) };
+      return { resolved: this.#resolved.value, hasGate: this.#rollout.hasGate(application) };
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
       return { invalid: formatMessage(error), hasGate: false };

@@ -96,6 +96,7 @@ export class RolloutTracker {
       TOPICS.turn(node.key),
     ];
     this.#listen([...(gates.seen || node.dependsOn.length > 0 ? [TOPICS.edges] : []), ...(isWaiting ? awaited : [])]);
+    if (isWaiting) for (const key of gates.awaited) void this.#context.services.background.expedite(key);
     const wakeAt = view.awaitsPoll && isWaiting ? this.#context.services.cluster.now() + POLL_RECHECK : undefined;
     return {
       ...gates,

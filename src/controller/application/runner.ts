@@ -38,7 +38,7 @@ import type { RepoSubscription } from "../repo/types.ts";
 import type { DestinationContext } from "./context.ts";
 import { refuseDamagedFiles } from "./damaged-files.ts";
 import { createSyncHandoverWait } from "./handover-wait.ts";
-import { createApplicationTarget, createManifestRequest } from "./target.ts";
+import { createApplicationTarget, createCachedTarget, createManifestRequest } from "./target.ts";
 
 export interface OperationStart {
   readonly resolved: ResolvedApplication;
@@ -261,7 +261,8 @@ export class OperationRunner {
     const { services, cache, getApplication } = this.#context;
     const isAutomated = Boolean(state.operation.initiatedBy?.automated) && !isRollback(state.operation);
     const awaitHandover = createSyncHandoverWait(getApplication, services.index, { desired, isAutomated });
-    const target = { ...createApplicationTarget(resolved, services), awaitHandover };
+    // A person may have changed an object a moment ago, and expects this very sync to undo that.
+    const target = { ...createCachedTarget(resolved, this.#context, !isAutomated), awaitHandover };
     return cache.limiter.runOn(target, { priority: "urgent", signal: this.#abort.signal }, (limited) =>
       supervise(options, undefined, (checked) => call(limited, checked)),
     );

@@ -7,23 +7,41 @@ import { createReleaseRenderer, verifyRenders } from "../../engine/helm/renderer
 import { createValuesReader } from "../../engine/helm/values-reader.ts";
 import type { SyncTarget } from "../../engine/target.ts";
 import { DISCOVERY_HOLDS_FOR } from "../../kube/discovery.ts";
+import { reportAnswers } from "../cache/answers.ts";
 import type { ManifestRequest } from "../repo/types.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import type { DestinationContext } from "./context.ts";
 
+/** A target that reads from the server. */
 export function createApplicationTarget(
   resolved: ResolvedApplication,
-  { cluster, namespace, index: { ownership } }: ControllerServices,
+  { caches, namespace, index: { ownership } }: ControllerServices,
 ): SyncTarget {
+  const { cluster } = caches.records;
   return buildSyncTarget(resolved, { cluster, namespace, ownership, catalogAge: DISCOVERY_HOLDS_FOR });
 }
 
-export function createManifestRequest(
+/** A target that tells the caches what it learns. Unless it is to read `afresh`, it also asks them first. */
+export function createCachedTarget(
   resolved: ResolvedApplication,
   { services, cache }: DestinationContext,
-): ManifestRequest {
-  const { app, spec, sources, generatePaths, patches, releaseOptions, valuesFrom, projectContext } = resolved;
+  afresh = false,
+): SyncTarget {
   const target = createApplicationTarget(resolved, services);
+  const { reader, writer } = resolved.projectContext.target;
+  // The watches have the controller's rights, which a project's service account may lack.
+  const objects = reader === writer ? cache.objects : undefined;
+  return {
+    ...target,
+    cluster: reportAnswers(target.cluster, (api, object) => cache.objects.record(api, object)),
+    caches: afresh ? undefined : { objects, records: services.caches.records },
+  };
+}
+
+export function createManifestRequest(resolved: ResolvedApplication, context: DestinationContext): ManifestRequest {
+  const { app, spec, sources, generatePaths, patches, releaseOptions, valuesFrom, projectContext } = resolved;
+  // Most sources have no chart, and never ask for it.
+  const createTarget = (): SyncTarget => createCachedTarget(resolved, context);
   return {
     application: app.application && formatApp(app.application),
     name: (app.application ?? app).name,
@@ -41,10 +59,10 @@ export function createManifestRequest(
     valuesFrom,
     sopsKeys: projectContext.sopsKeys,
     capabilities: async () => ({
-      ...(await cache.fetchCapabilities()),
-      renderRelease: createReleaseRenderer(target),
-      readValues: createValuesReader(target),
+      ...(await context.cache.fetchCapabilities()),
+      renderRelease: createReleaseRenderer(createTarget()),
+      readValues: createValuesReader(createTarget()),
     }),
-    verifyRenders: (renders) => verifyRenders(target, renders),
+    verifyRenders: (renders) => verifyRenders(createTarget(), renders),
   };
 }

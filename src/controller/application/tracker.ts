@@ -1,6 +1,5 @@
 import { APP_LABEL } from "../../core/app.ts";
 import { type ObjectRef, toKey } from "../../core/identity.ts";
-import { withField } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
 import { UNKNOWN_VIEW } from "../../core/view.ts";
@@ -18,8 +17,9 @@ import {
 } from "../../health/rollup.ts";
 import type { HealthCheck } from "../../health/verdict.ts";
 import { parseLiveWaitRules, type WaitRules } from "../../health/wait/annotations.ts";
+import type { Observer } from "../../kube/cache/observer.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
-import type { CachedObject } from "../runtime/cluster-cache.ts";
+import type { WatchedObject } from "../cache/object-cache.ts";
 import type { DestinationContext } from "./context.ts";
 
 const FIRST_FINDINGS_WITHIN = 2 * SECOND;
@@ -32,17 +32,18 @@ interface TrackedResource {
   readonly hasStatus: boolean;
   /** The fingerprint of the object as it was compared. */
   readonly fingerprint: string | undefined;
-  /** The newest version that is known. */
-  object: KubeObject | undefined;
-  cached?: CachedObject;
+  /** The newest version that is known, and whether that has an app's label. */
+  resourceVersion: string | undefined;
+  isManaged: boolean;
+  /** The object itself, while it is not healthy by its own word. */
+  unready: KubeObject | undefined;
+  watched: WatchedObject | undefined;
 }
 
 export interface TrackerHealthOptions {
   readonly healthCheck?: HealthCheck;
   readonly grace?: number;
 }
-
-const getResourceVersion = (object: KubeObject | undefined): number => Number(object?.metadata.resourceVersion ?? 0);
 
 /**
  * Follows one app's objects from one comparison to the next, and sends no request of its own for those that are healthy.
@@ -59,6 +60,7 @@ export class ResourceTracker {
   readonly #failures = new Map<string, number | undefined>();
   #resources = new Map<string, TrackedResource>();
   #healthOptions: TrackerHealthOptions & Pick<Comparison, "redact" | "hookProducts"> = { redact: (text) => text };
+  #observer: Observer | undefined;
   #watcher: StatusWatcher | undefined;
   #onQuiet = (): void => {};
 
@@ -73,27 +75,25 @@ export class ResourceTracker {
   /** Tracks a new comparison's objects, and resolves once each has been judged. */
   async track({ objects, catalog, redact, hookProducts }: Comparison, options: TrackerHealthOptions): Promise<void> {
     const before = this.#resources;
-    this.#healthOptions = { ...options, redact, hookProducts };
-    const resources = objects.flatMap((each) => (each.isForbidden ? [] : this.#watchResource(each, catalog)));
-    this.#resources = new Map(resources.map((resource) => [resource.key, resource]));
+    const { healthCheck, grace } = options;
+    this.#healthOptions = { healthCheck, grace, redact, hookProducts };
+    const allowed = objects.filter(({ isForbidden }) => !isForbidden);
+    const resources = allowed.map((each) => ({ resource: this.#watchResource(each, catalog), live: each.live }));
+    this.#resources = new Map(resources.map(({ resource }) => [resource.key, resource]));
     this.hasDrifted = false;
     this.hasUnwatched = false;
-    this.#watcher ??= this.#openWatcher(catalog);
-    this.#context.cache.getObserver(catalog);
-    for (const { key, cached } of before.values()) {
-      cached?.stop();
+    this.#observer = this.#context.cache.getObserver(catalog);
+    for (const { key, watched } of before.values()) {
+      watched?.stop();
       if (!this.#resources.has(key)) this.#forget(key);
     }
-    for (const resource of this.#resources.values()) {
-      this.#updateFromCache(resource);
-      this.#judge(resource);
-    }
-    if (this.#resources.size > 0) await this.#waitUntilJudged();
+    for (const { resource, live } of resources) this.#judge(resource, this.#readChange(resource) ?? live ?? "absent");
+    if (resources.some(({ resource }) => resource.unready)) await this.#waitUntilJudged();
   }
 
   close(): void {
     this.#watcher?.close();
-    for (const { cached } of this.#resources.values()) cached?.stop();
+    for (const { watched } of this.#resources.values()) watched?.stop();
     this.#onQuiet();
   }
 
@@ -105,18 +105,22 @@ export class ResourceTracker {
       rules,
       hasStatus: api?.hasStatus ?? false,
       fingerprint: live && computeFingerprint(live),
-      object: live && withField(live, ["metadata", "managedFields"], undefined),
+      resourceVersion: live?.metadata.resourceVersion,
+      isManaged: live?.metadata.labels?.[APP_LABEL] !== undefined,
+      unready: undefined,
+      watched: undefined,
     };
-    resource.cached = api && this.#context.cache.watchObject(api, ref, live, () => this.#handleChange(resource));
+    resource.watched =
+      api && this.#context.cache.objects.watch(api, ref, live, this.#handleChange.bind(this, resource));
     return resource;
   }
 
-  #openWatcher(catalog: Comparison["catalog"]): StatusWatcher {
+  #openWatcher(observer: Observer): StatusWatcher {
     const { cache, onError } = this.#context;
     return new StatusWatcher({
-      observer: cache.getObserver(catalog),
+      observer,
       now: () => cache.cluster.now(),
-      onFinding: (key, found) => this.#recordFinding(key, found),
+      onFinding: (key, found) => this.#recordFinding(key, this.#resources.get(key)?.unready, found),
       onQuiet: () => this.#onQuiet(),
       onError,
     });
@@ -130,14 +134,10 @@ export class ResourceTracker {
   }
 
   #handleChange(resource: TrackedResource): void {
-    const [version, hadDrifted, hadUnwatched] = [
-      getResourceVersion(resource.object),
-      this.hasDrifted,
-      this.hasUnwatched,
-    ];
+    const [hadDrifted, hadUnwatched] = [this.hasDrifted, this.hasUnwatched];
     try {
-      this.#updateFromCache(resource);
-      if (getResourceVersion(resource.object) !== version) this.#judge(resource);
+      const changed = this.#readChange(resource);
+      if (changed) this.#judge(resource, changed);
     } catch (error) {
       // Thrown from here, it would break the watch that all apps share.
       this.#context.onError(error);
@@ -145,23 +145,32 @@ export class ResourceTracker {
     if (this.hasDrifted !== hadDrifted || this.hasUnwatched !== hadUnwatched) this.#context.onChange();
   }
 
-  #updateFromCache(resource: TrackedResource): void {
-    const cached = resource.cached?.read() ?? "unreadable";
+  /** What the watch has of an object, if that is news. It notes whether the object has drifted. */
+  #readChange(resource: TrackedResource): KubeObject | "absent" | undefined {
+    const cached = resource.watched?.read() ?? "unreadable";
     this.hasUnwatched ||= cached === "unreadable";
-    if (typeof cached === "object") {
-      // Even at the same version, so that only one copy is kept.
-      resource.object = cached;
-      this.hasDrifted ||= computeFingerprint(cached) !== resource.fingerprint;
-    } else if (cached === "absent" && resource.object?.metadata.labels?.[APP_LABEL] !== undefined) {
-      resource.object = undefined;
+    if (cached === "absent" && resource.isManaged) {
+      resource.isManaged = false;
+      resource.resourceVersion = undefined;
       this.hasDrifted = true;
+      return "absent";
     }
+    if (typeof cached === "string") return undefined;
+    if (cached.resourceVersion !== undefined && cached.resourceVersion === resource.resourceVersion) return undefined;
+    // An object of another replica's app is kept only from the first change that someone here listens for.
+    const object: KubeObject | undefined = cached.json && JSON.parse(cached.json);
+    resource.isManaged = true;
+    resource.resourceVersion = cached.resourceVersion;
+    this.hasDrifted ||= !object || computeFingerprint(object) !== resource.fingerprint;
+    return object;
   }
 
-  #judge({ key, ref, object, rules, hasStatus }: TrackedResource): void {
+  #judge(resource: TrackedResource, object: KubeObject | "absent"): void {
+    const { key, ref, rules, hasStatus } = resource;
     const { cluster } = this.#context.cache;
     const { healthCheck, grace, hookProducts } = this.#healthOptions;
-    if (!object) {
+    resource.unready = undefined;
+    if (object === "absent") {
       this.#forget(key, MISSING);
       return;
     }
@@ -175,15 +184,16 @@ export class ResourceTracker {
     const alone = mayBeSlow ? undefined : probe(UNKNOWN_VIEW, cluster.now(), (check) => check);
     if (alone?.state === "ready") {
       this.#watcher?.forget(key);
-      this.#recordFinding(key, alone);
+      this.#recordFinding(key, object, alone);
       return;
     }
     if ((this.#healths.get(key) ?? MISSING) === MISSING) this.#setHealth(key, { status: "Progressing" });
+    resource.unready = object;
+    this.#watcher ??= this.#observer && this.#openWatcher(this.#observer);
     this.#watcher?.track({ id: key, ref, stage: "", isWorkload: false, grace: rules?.grace ?? grace }, probe);
   }
 
-  #recordFinding(key: string, found: Finding): void {
-    const object = this.#resources.get(key)?.object;
+  #recordFinding(key: string, object: KubeObject | undefined, found: Finding): void {
     if (!object) return;
     const { generation } = object.metadata;
     const hasFailed = this.#failures.has(key) && this.#failures.get(key) === generation;

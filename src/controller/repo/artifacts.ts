@@ -1,45 +1,17 @@
 /** The pollers and fetched files that Applications share. */
 
-import { readdir, rm } from "node:fs/promises";
-import { join } from "node:path";
 import type { SourceCommit } from "../../argo/api/progress.ts";
-import { onAbort } from "../../core/abort.ts";
-import { computeDelay } from "../../core/backoff.ts";
-import { FairleadError, getMessage } from "../../core/errors.ts";
+import { FairleadError } from "../../core/errors.ts";
 import { RefCounted } from "../../core/ref-count.ts";
-import { checkOutInto } from "../../source/fetch/git/checkout.ts";
-import type { CommitListing } from "../../source/fetch/git/refs.ts";
 import { FULL_COMMIT } from "../../source/fetch/git/refs.ts";
-import { pullChart } from "../../source/fetch/helm.ts";
-import { createDamageError, type FileInventory, findDamage, readFileInventory } from "../../source/fetch/inventory.ts";
-import { isOciSource } from "../../source/fetch/oci/reference.ts";
-import { pullOciSource } from "../../source/fetch/oci/source.ts";
-import type { FetchedDir } from "../../source/fetch/source-dir.ts";
+import { createDamageError } from "../../source/fetch/inventory.ts";
 import type { RepoSource } from "../../source/resolve.ts";
-import { toRepoIdentity, withoutCredentials } from "../../source/url.ts";
-import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
+import { toRepoIdentity } from "../../source/url.ts";
 import type { RenderPool } from "../../source/workspace/pool.ts";
-import { SOURCES_CLOSED } from "../../source/workspace/scope.ts";
-import type { Workspace } from "../../source/workspace/workspace.ts";
+import { createScope, SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
 import type { Log } from "../options.ts";
-import { type ResolvedRevision, RevisionPoller } from "./poller.ts";
-
-interface FetchedFiles extends FetchedDir {
-  /** What the commit holds. A chart or an OCI artifact has no listing. */
-  readonly listing?: CommitListing;
-  readonly inventory: FileInventory;
-}
-
-export interface Artifact extends FetchedFiles {
-  /** What has gone or changed, by a check that starts after the call. Damaged files are not handed out again. */
-  findDamage(): Promise<string | undefined>;
-}
-
-/** A source with its revision settled. */
-export interface ResolvedSource {
-  readonly repoSource: RepoSource;
-  readonly target: ResolvedRevision;
-}
+import { type Artifact, type ArtifactListing, type ResolvedSource, SharedFetch } from "./fetch.ts";
+import { RevisionPoller } from "./poller.ts";
 
 /** A request that nothing older than `since` be trusted. */
 export interface RefreshRequest {
@@ -50,11 +22,34 @@ export interface RefreshRequest {
 /** The poller of each source that needs one. */
 export type SourcePollers = readonly (RevisionPoller | undefined)[];
 
+/** What is known of a branch or a tag that Applications follow. */
+interface Tip {
+  readonly scope: AbortSignal;
+  /** The last fetch of it, whose files the next one may move on. */
+  last?: SharedFetch;
+  /** The commit that was fetched as soon as a poll found it, and the scope that holds it. */
+  prefetched?: {
+    readonly revision: string;
+    readonly scope: AbortController;
+    readonly listing: Promise<ArtifactListing>;
+  };
+}
+
+/** What a read of some artifacts has given. */
+export interface ArtifactRead<T> {
+  readonly value: T;
+  /** For each artifact, the paths that the value came from. Without them, it may be any. */
+  readonly paths?: readonly (readonly string[] | undefined)[];
+}
+
+const toTipKey = ({ key, revision }: RepoSource): string => `${key} ${revision}`;
+
 export class ArtifactCache {
   readonly #pool: RenderPool;
   readonly #log: Log;
   readonly #pollers = new RefCounted<RevisionPoller>(SOURCES_CLOSED);
-  readonly #artifacts = new RefCounted<(since?: number) => Promise<Artifact>>(SOURCES_CLOSED);
+  readonly #fetches = new RefCounted<SharedFetch>(SOURCES_CLOSED);
+  readonly #tips = new RefCounted<Tip>(SOURCES_CLOSED);
 
   constructor(pool: RenderPool, log: Log) {
     this.#pool = pool;
@@ -70,6 +65,7 @@ export class ArtifactCache {
       `${isGit ? toRepoIdentity(source.repoURL) : key} ${revision}`;
     return repoSources.map((own) => {
       if (own.isFixed) return undefined;
+      if (own.isGit) this.#tips.hold(toTipKey(own), until, (scope) => ({ scope }));
       const repoSource = repoSources.find((other) => nameOf(other) === nameOf(own)) ?? own;
       const key = repoSource.isGit ? repoSource.key : nameOf(repoSource);
       return this.#pollers.hold(key, until, (scope) => new RevisionPoller(repoSource, this.#pool, this.#log, scope));
@@ -86,20 +82,38 @@ export class ArtifactCache {
   resolveCommit({ repoURL, revision }: SourceCommit): string | undefined {
     if (FULL_COMMIT.test(revision)) return revision;
     const identity = toRepoIdentity(repoURL);
-    const pollers = [...this.#pollers.values()].filter((each) => each.isGit && each.identity === identity);
+    const pollers = this.#pollers.values().filter((each) => each.isGit && each.identity === identity);
     const [latest] = pollers.flatMap(({ answer }) => answer ?? []).sort((a, b) => b.at - a.at);
     const found = latest?.lookup(revision);
     return found instanceof FairleadError ? undefined : found?.revision;
   }
 
-  /** Fetches a source's files, which stay on disk until no one holds them. */
-  fetchArtifact(resolved: ResolvedSource, until: AbortSignal, refresh?: RefreshRequest): Promise<Artifact> {
-    const key = `${resolved.repoSource.key} ${resolved.target.revision}`;
-    // Unlike a commit, a chart's version can be published again.
-    if (refresh?.hard && !resolved.repoSource.isGit) this.#artifacts.forget(key);
-    return this.#artifacts.hold(key, until, (scope) => memoizeWithRetry(() => this.#fetch(resolved, key, scope)))(
-      refresh?.since,
-    );
+  /** Fetches a source, and says what it holds. Its files are kept for later reads until the signal aborts. */
+  fetchListing(resolved: ResolvedSource, until: AbortSignal, refresh?: RefreshRequest): Promise<ArtifactListing> {
+    return this.#hold(resolved, until, refresh).fetch(refresh?.since);
+  }
+
+  /** As `fetchListing`, for the commit that a branch has moved to. It is once for all who follow that, and they hold nothing. */
+  prefetchListing(resolved: ResolvedSource): Promise<ArtifactListing> | undefined {
+    const tip = this.#tips.get(toTipKey(resolved.repoSource));
+    const [last, { revision }] = [tip?.prefetched, resolved.target];
+    if (!tip || last?.revision === revision) return last?.listing;
+    const scope = createScope(tip.scope);
+    tip.prefetched = { revision, scope, listing: this.fetchListing(resolved, scope.signal) };
+    last?.scope.abort(SOURCES_CLOSED);
+    return tip.prefetched.listing;
+  }
+
+  /** Fetches a source, whose files then stay as they are for as long as `reading` lasts. */
+  open(
+    resolved: ResolvedSource,
+    until: AbortSignal,
+    reading: AbortSignal,
+    refresh?: RefreshRequest,
+  ): Promise<Artifact> {
+    const shared = this.#hold(resolved, until, refresh);
+    shared.addReader(reading);
+    return shared.fetch(refresh?.since);
   }
 
   /** Gives what `read` makes of whole files. If they turn out damaged, it runs once more, on files fetched anew. */
@@ -107,42 +121,34 @@ export class ArtifactCache {
     resolved: readonly ResolvedSource[],
     until: AbortSignal,
     refresh: RefreshRequest | undefined,
-    read: (files: readonly Artifact[]) => Promise<T>,
+    read: (files: readonly Artifact[]) => Promise<ArtifactRead<T>>,
   ): Promise<T> {
     for (let isLastTry = false; ; isLastTry = true) {
-      const files = await Promise.all(resolved.map((each) => this.fetchArtifact(each, until, refresh)));
-      const [outcome] = await Promise.allSettled([read(files)]);
-      // Only a check afterwards shows that they were whole all along. Damage may also be why it failed.
-      const damage = await findDamageIn(files);
-      until.throwIfAborted();
+      const { outcome, damage } = await withScope([until], async ({ signal }) => {
+        const files = await Promise.all(resolved.map((each) => this.open(each, until, signal, refresh)));
+        const [outcome] = await Promise.allSettled([read(files)]);
+        // Only a check afterwards shows that they were whole all along. Damage may also be why it failed.
+        const paths = outcome.status === "fulfilled" ? outcome.value.paths : undefined;
+        return { outcome, damage: await findDamageIn(files, paths) };
+      });
       if (damage && isLastTry) throw createDamageError(damage);
       if (damage) continue;
       if (outcome.status === "rejected") throw outcome.reason;
-      return outcome.value;
+      return outcome.value.value;
     }
   }
 
-  async #fetch(resolved: ResolvedSource, key: string, scope: AbortSignal): Promise<Artifact> {
-    const folder = await this.#pool.createFolder().catch((error: unknown) => {
-      throw new FairleadError("failed", `There is no folder to fetch the source into: ${getMessage(error)}`);
+  #hold(resolved: ResolvedSource, until: AbortSignal, refresh: RefreshRequest | undefined): SharedFetch {
+    const key = `${resolved.repoSource.key} ${resolved.target.revision}`;
+    // Unlike a commit, a chart's version can be published again.
+    if (refresh?.hard && !resolved.repoSource.isGit) this.#fetches.forget(key);
+    const tip = this.#tips.get(toTipKey(resolved.repoSource));
+    const shared = this.#fetches.hold(key, until, (scope) => {
+      const onUnusable = () => this.#fetches.get(key) === shared && this.#fetches.forget(key);
+      return new SharedFetch(resolved, { pool: this.#pool, log: this.#log, scope, onUnusable }, tip?.last?.handOver());
     });
-    const remove = () => rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
-    try {
-      const files = await this.#pool.fetch("checkout", resolved.repoSource, scope, (workspace) =>
-        fetchInto(folder, resolved, workspace),
-      );
-      onAbort(scope, remove);
-      const onDamage = (damage: string): void => {
-        if (scope.aborted) return;
-        this.#artifacts.forget(key);
-        const message = `The fetched copy of ${files.revision} is damaged, and is fetched again: ${damage}.`;
-        this.#log({ level: "warn", message, repository: withoutCredentials(resolved.repoSource.source.repoURL) });
-      };
-      return { ...files, findDamage: shareDamageChecks(files.inventory, onDamage) };
-    } catch (error) {
-      await remove();
-      throw error;
-    }
+    if (tip) tip.last = shared;
+    return shared;
   }
 }
 
@@ -162,64 +168,9 @@ export function resolveRevisions(
   return resolved;
 }
 
-async function fetchInto(
-  folder: string,
-  { repoSource, target }: ResolvedSource,
-  workspace: Workspace,
-): Promise<FetchedFiles> {
-  const { source } = repoSource;
-  // An earlier try may have been stopped half way.
-  for (const name of await readdir(folder)) await rm(join(folder, name), { recursive: true, maxRetries: 3 });
-  if (!repoSource.isGit) {
-    const pull = isOciSource(source) ? pullOciSource : pullChart;
-    const pulled = await pull({ ...source, targetRevision: target.revision }, workspace, folder);
-    return { ...pulled, inventory: await readFileInventory(folder) };
-  }
-  workspace.alias(`${folder}/`, "");
-  const wanted = { repoURL: source.repoURL, commit: target.revision, ref: target.ref };
-  return { path: folder, ...(await checkOutInto(folder, wanted, workspace)) };
-}
-
-export async function findDamageIn(files: readonly Artifact[]): Promise<string | undefined> {
-  return (await Promise.all([...new Set(files)].map((each) => each.findDamage()))).find(Boolean);
-}
-
-/**
- * Checks files for damage. All who come while a check is under way share the next one, so many apps of one repository
- * cost few checks.
- */
-function shareDamageChecks(inventory: FileInventory, onDamage: (damage: string) => void): Artifact["findDamage"] {
-  let last: Promise<string | undefined> = Promise.resolve(undefined);
-  let isWaiting = false;
-  const check = async (known: string | undefined): Promise<string | undefined> => {
-    isWaiting = false;
-    if (known) return known;
-    const damage = await findDamage(inventory);
-    if (damage) onDamage(damage);
-    return damage;
-  };
-  return () => {
-    if (!isWaiting) last = last.then(check);
-    isWaiting = true;
-    return last;
-  };
-}
-
-/** Shares a success for good, and a failure for a while, unless it is from before `since`. */
-function memoizeWithRetry<T>(work: () => Promise<T>): (since?: number) => Promise<T> {
-  let result: Promise<T> | undefined;
-  let failedAt: number | undefined;
-  let failures = 0;
-  return (since = -Infinity) => {
-    // Half, so that it has passed when a subscription that failed with it comes back.
-    const stale = Math.max(since, performance.now() - computeDelay(failures, FAILURE_BACKOFF) / 2);
-    if (result && (failedAt === undefined || failedAt > stale)) return result;
-    failedAt = undefined;
-    result = work();
-    result.catch(() => {
-      failedAt = performance.now();
-      failures++;
-    });
-    return result;
-  };
+export async function findDamageIn(
+  files: readonly Artifact[],
+  paths: ArtifactRead<unknown>["paths"] = [],
+): Promise<string | undefined> {
+  return (await Promise.all(files.map((each, index) => each.findDamage(paths[index])))).find(Boolean);
 }

@@ -15,7 +15,8 @@ import { readClusterValues } from "../../source/values-from.ts";
 import type { RenderPool } from "../../source/workspace/pool.ts";
 import type { InputRecorder } from "../../source/workspace/workspace.ts";
 import type { Log } from "../options.ts";
-import type { Artifact, ArtifactCache, RefreshRequest, ResolvedSource } from "./artifacts.ts";
+import type { ArtifactCache, RefreshRequest } from "./artifacts.ts";
+import type { Artifact, ArtifactListing, ResolvedSource } from "./fetch.ts";
 import type { ManifestRequest } from "./types.ts";
 import type { SignatureVerifier } from "./verifier.ts";
 
@@ -51,6 +52,19 @@ export class RenderInputPaths implements InputRecorder {
   }
 }
 
+/** The parts of a request that say which paths count. */
+type InputRequest = Pick<ManifestRequest, "sources" | "generatePaths">;
+
+/** For each source, the files and folders that a render has read. Undefined where that may be more. */
+function listReadPaths(inputs: RenderInputPaths, files: readonly ArtifactListing[]): (string[] | undefined)[] {
+  return files.map(({ listing }, index) => {
+    const read = [...(inputs.paths[index] ?? [])];
+    if (inputs.isPartial || !listing || read.some((path) => isNearLink(path, listing))) return undefined;
+    const listed = read.flatMap((path) => findListed(path, listing) ?? []);
+    return listed.length === read.length ? listed : undefined;
+  });
+}
+
 /**
  * Whether new revisions can have changed the manifests. `manifest-generate-paths` vouches for what the recorded paths
  * cannot show. It adds to what was read and never takes away, since an app that ignored a change to its own base would
@@ -58,9 +72,9 @@ export class RenderInputPaths implements InputRecorder {
  */
 export function hasChangedInputs(
   inputs: RenderInputPaths,
-  request: ManifestRequest,
-  before: readonly Artifact[],
-  after: readonly Artifact[],
+  request: InputRequest,
+  before: readonly ArtifactListing[],
+  after: readonly ArtifactListing[],
 ): boolean {
   const named = request.generatePaths?.split(";").flatMap((entry) => entry.trim() || []) ?? [];
   if (inputs.isPartial && named.length === 0) return true;
@@ -92,12 +106,14 @@ function isNearLink(path: string, { links }: CommitListing): boolean {
   return links.some((link) => isWithin(link, path) || isWithin(path, link));
 }
 
-/**
- * Whether two commits differ at a path. A path that neither commit lists may be a glob, or be inside a submodule. Then
- * the nearest that one does counts.
- */
+/** A path that no commit lists may be a glob, or be inside a submodule. Then the nearest that one does stands for it. */
+function findListed(path: string, ...listings: readonly CommitListing[]): string | undefined {
+  const isListed = (each: string): boolean => listings.some(({ ids }) => ids.has(each));
+  return isListed(path) ? path : getAncestors(path).findLast(isListed);
+}
+
 function hasChangedAt(path: string, old: CommitListing, fresh: CommitListing): boolean {
-  const listed = [...getAncestors(path), path].findLast((each) => old.ids.has(each) || fresh.ids.has(each));
+  const listed = findListed(path, old, fresh);
   return listed === undefined || old.ids.get(listed) !== fresh.ids.get(listed);
 }
 
@@ -128,11 +144,14 @@ export interface RenderTaskOptions {
    * The render of the same request at other revisions. Its manifests stand if nothing that they came from has changed.
    */
   readonly earlier?: RenderTask;
+  /** Whether what the earlier render asked of the cluster is taken to be as it was. */
+  readonly trustsCluster?: boolean;
 }
 
 interface RenderTaskResult {
   readonly response: ManifestResponse;
-  readonly files: readonly Artifact[];
+  readonly request: InputRequest;
+  readonly files: readonly ArtifactListing[];
   readonly inputs: RenderInputPaths;
 }
 
@@ -169,11 +188,24 @@ export class RenderTask {
     this.response = this.#run(request, resolved, deps, scope, options);
   }
 
+  /** Whether it has succeeded, and would have read the same files at these revisions. A source with none has not moved. */
+  isUntouchedBy(moved: readonly (ArtifactListing | undefined)[]): boolean {
+    if (!this.#result) return false;
+    const { inputs, request, files } = this.#result;
+    return !hasChangedInputs(
+      inputs,
+      request,
+      files,
+      files.map((each, index) => moved[index] ?? each),
+    );
+  }
+
   /** Whether this request would get the same answers about those repositories, its keys and the cluster. */
-  async isValidFor(request: ManifestRequest): Promise<boolean> {
+  async isValidFor(request: ManifestRequest, trustsCluster = false): Promise<boolean> {
     const asked = [...this.#repositories.values()];
     if (asked.some(({ ask, digest }) => toDigest([ask(request.repositories)]) !== digest)) return false;
     if (this.#sopsKeys !== undefined && this.#sopsKeys !== toDigest([request.sopsKeys?.digest])) return false;
+    if (trustsCluster) return true;
     if (!(await this.#hasSameValues(request))) return false;
     if (this.#capabilities === undefined) return true;
     // A cluster that does not answer has not changed.
@@ -193,23 +225,23 @@ export class RenderTask {
     resolved: readonly ResolvedSource[],
     deps: RepoDeps,
     signal: AbortSignal,
-    { refresh, earlier }: RenderTaskOptions,
+    { refresh, earlier, trustsCluster }: RenderTaskOptions,
   ) {
-    const files = await Promise.all(resolved.map((each) => deps.cache.fetchArtifact(each, signal, refresh)));
-    const reused = earlier && (await this.#reuse(earlier, request, files));
-    const render = (whole: readonly Artifact[]) => this.#render(request, resolved, whole, deps, signal);
+    const files = await Promise.all(resolved.map((each) => deps.cache.fetchListing(each, signal, refresh)));
+    const mayReuse = earlier?.isUntouchedBy(files) && (await earlier.isValidFor(request, trustsCluster));
+    const reused = earlier && mayReuse ? this.#reuse(earlier, files) : undefined;
+    const render = async (whole: readonly Artifact[]) => {
+      const leave = await whole[0]?.renders.enter(signal, earlier ? "urgent" : "bulk");
+      const value = await this.#render(request, resolved, whole, deps, signal).finally(leave);
+      return { value, paths: listReadPaths(value.inputs, whole) };
+    };
     this.#result = reused ?? (await deps.cache.readIntact(resolved, signal, refresh, render));
     return this.#result.response;
   }
 
-  async #reuse(
-    earlier: RenderTask,
-    request: ManifestRequest,
-    files: readonly Artifact[],
-  ): Promise<RenderTaskResult | undefined> {
+  #reuse(earlier: RenderTask, files: readonly ArtifactListing[]): RenderTaskResult | undefined {
     const outcome = earlier.#result;
-    if (!outcome || hasChangedInputs(outcome.inputs, request, outcome.files, files)) return undefined;
-    if (!(await earlier.isValidFor(request))) return undefined;
+    if (!outcome) return undefined;
     this.#repositories = earlier.#repositories;
     this.#capabilities = earlier.#capabilities;
     this.#sopsKeys = earlier.#sopsKeys;
@@ -259,7 +291,7 @@ export class RenderTask {
     // The sources were resolved in order to poll them.
     const resolve = () => resolved.map(({ repoSource }) => repoSource);
     const response = await generateManifests({ sources: request.sources, context, patches }, { ...host, resolve });
-    return { response, files, inputs };
+    return { response, files, inputs, request: { sources: request.sources, generatePaths: request.generatePaths } };
   }
 
   #recordAccess({ repositories }: ManifestRequest): RepoAccess {

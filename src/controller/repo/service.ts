@@ -10,7 +10,8 @@ import { checkRepoSource, checkRepoSources } from "../../source/resolve.ts";
 import { RenderPool } from "../../source/workspace/pool.ts";
 import { createScope, SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
 import type { Log } from "../options.ts";
-import { type Artifact, ArtifactCache, findDamageIn, type RefreshRequest, resolveRevisions } from "./artifacts.ts";
+import { ArtifactCache, findDamageIn, type RefreshRequest, resolveRevisions } from "./artifacts.ts";
+import type { Artifact } from "./fetch.ts";
 import { RenderTask, type RepoDeps } from "./render-task.ts";
 import { PollingSubscription, summarizeRevisions } from "./subscription.ts";
 import type { CommitTree, ManifestRequest, RepoService, RepoTreeReader, TreeReadOptions } from "./types.ts";
@@ -40,11 +41,12 @@ export class CachedTreeReader implements RepoTreeReader {
     // A matrix opens one repository for each of its rows, and must see one commit in all.
     const trees = new Map<string, Promise<CommitTree>>();
     const used: Artifact[] = [];
+    const reading = createScope(scope.signal);
     const open = (revision: RepoRevision): Promise<CommitTree> => {
       const key = `${revision.repoURL} ${revision.revision}`;
       const tree =
         trees.get(key) ??
-        this.#fetch(revision, options, refresh, scope.signal).then(async (files) => {
+        this.#fetch(revision, options, refresh, scope.signal, reading.signal).then(async (files) => {
           used.push(files);
           return { ...(await openCheckoutTree(files.inventory)), commit: files.revision };
         });
@@ -58,7 +60,7 @@ export class CachedTreeReader implements RepoTreeReader {
     try {
       return await withScope([options.signal, scope.signal], () => work(open).finally(refuseDamage));
     } finally {
-      last?.abort(SOURCES_CLOSED);
+      for (const ended of [reading, last]) ended?.abort(SOURCES_CLOSED);
     }
   }
 
@@ -71,6 +73,7 @@ export class CachedTreeReader implements RepoTreeReader {
     options: TreeReadOptions,
     refresh: RefreshRequest | undefined,
     until: AbortSignal,
+    reading: AbortSignal,
   ): Promise<Artifact> {
     const { cache, verifier, allowLocalRepos, pollEvery = options.pollEvery } = this.#deps;
     const source = { repoURL: wanted.repoURL, targetRevision: wanted.revision, path: "." };
@@ -85,10 +88,11 @@ export class CachedTreeReader implements RepoTreeReader {
     };
     pollers[0]?.subscribe({ pollEvery: wanted.pollEvery ?? pollEvery, onPolled }, until);
     if (resolved instanceof FairleadError) throw resolved;
-    const verified = await verifier.verify(resolved, options.integrity, until, refresh);
-    const [files] = await cache.readIntact(verified, until, refresh, async (whole) => whole);
-    if (!files) throw SOURCES_CLOSED;
-    return files;
+    const [verified] = await verifier.verify(resolved, options.integrity, until, refresh);
+    if (!verified) throw SOURCES_CLOSED;
+    const files = await cache.open(verified, until, reading, refresh);
+    // Damaged files are not handed out again. A generator may read any of them.
+    return (await files.findDamage()) ? cache.open(verified, until, reading, refresh) : files;
   }
 }
 

@@ -8,9 +8,10 @@ import type { ManifestResponse } from "../../source/generate.ts";
 import { checkRepoSources, type RepoSource } from "../../source/resolve.ts";
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import { createScope, SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
-import { type RefreshRequest, type ResolvedSource, resolveRevisions, type SourcePollers } from "./artifacts.ts";
-import { RenderTask, type RepoDeps } from "./render-task.ts";
-import type { ManifestRequest, RepoReadOptions, RepoSubscription } from "./types.ts";
+import { type RefreshRequest, resolveRevisions, type SourcePollers } from "./artifacts.ts";
+import type { ResolvedSource } from "./fetch.ts";
+import { RenderTask, type RenderTaskOptions, type RepoDeps } from "./render-task.ts";
+import type { ManifestRequest, RepoReadOptions, RepoSubscription, SourcesChange } from "./types.ts";
 
 interface PollState {
   readonly key: string;
@@ -29,13 +30,16 @@ interface RenderAttempt {
   readonly key: string;
   readonly scope: AbortController;
   readonly task: RenderTask;
+  readonly revisions: readonly string[];
+  /** Whether its project demands signatures. */
+  readonly isVerified: boolean;
   /** Whether the render has failed. A failure stands until its retry is due. */
   state: "current" | "failed" | "due";
 }
 
 export class PollingSubscription implements RepoSubscription {
   readonly #deps: RepoDeps;
-  readonly #onChange: () => void;
+  readonly #onChange: (change: SourcesChange) => void;
   readonly #scope: AbortController;
   #polls: PollState | undefined;
   #attempt: RenderAttempt | undefined;
@@ -50,19 +54,20 @@ export class PollingSubscription implements RepoSubscription {
   #failures = 0;
   #retry: NodeJS.Timeout | undefined;
 
-  constructor(deps: RepoDeps, onChange: () => void) {
+  constructor(deps: RepoDeps, onChange: (change: SourcesChange) => void) {
     this.#deps = deps;
     this.#onChange = onChange;
     this.#scope = createScope(deps.scope);
     onAbort(this.#scope.signal, () => this.#resetRetry());
   }
 
-  async read(request: ManifestRequest, { refresh, signal, onResolved }: RepoReadOptions): Promise<ManifestResponse> {
+  async read(request: ManifestRequest, options: RepoReadOptions): Promise<ManifestResponse> {
+    const { refresh, signal } = options;
     const asked = refresh && { since: performance.now(), hard: refresh === "hard" };
     this.#reads++;
     try {
       return await withScope([signal, this.#scope.signal], (scope) =>
-        this.#read(request, asked, scope.signal, onResolved),
+        this.#read(request, asked, { ...options, signal: scope.signal }),
       );
     } finally {
       if (--this.#reads === 0) for (const scope of this.#retired.splice(0)) scope.abort(SOURCES_CLOSED);
@@ -76,8 +81,7 @@ export class PollingSubscription implements RepoSubscription {
   async #read(
     request: ManifestRequest,
     refresh: RefreshRequest | undefined,
-    signal: AbortSignal,
-    onResolved: RepoReadOptions["onResolved"],
+    { signal, onResolved, trustsCluster }: RepoReadOptions,
   ): Promise<ManifestResponse> {
     const polls = this.#subscribe(request);
     const { repoSources, pollers } = polls;
@@ -117,10 +121,12 @@ export class PollingSubscription implements RepoSubscription {
     const last = this.#attempt;
     const mayReuse =
       last?.key === key && !refresh?.hard && last.state !== "due" && !(refresh && last.state === "failed");
-    const isReusable = mayReuse && (await last.task.isValidFor(request));
+    const isReusable = mayReuse && (await last.task.isValidFor(request, trustsCluster));
     signal.throwIfAborted();
     const attempt =
-      isReusable && last === this.#attempt ? last : this.#startRender({ requestKey, key }, request, verified, refresh);
+      isReusable && last === this.#attempt
+        ? last
+        : this.#startRender({ requestKey, key }, request, verified, { refresh, trustsCluster });
     const response = await attempt.task.response;
     this.#resetRetry();
     return response;
@@ -173,22 +179,39 @@ export class PollingSubscription implements RepoSubscription {
     const resolved = resolveRevisions(polls.repoSources, polls.pollers);
     if (resolved === undefined || summarizeRevisions(resolved) === polls.seen) return;
     polls.seen = summarizeRevisions(resolved);
-    this.#notify();
+    void this.#classify(resolved).then((change) => {
+      if (polls === this.#polls && !this.#scope.signal.aborted) this.#notify(change);
+    });
+  }
+
+  /** What new revisions mean for the last render. It takes a look at the commits' listings, which all apps share. */
+  async #classify(resolved: readonly ResolvedSource[] | FairleadError): Promise<SourcesChange> {
+    const attempt = this.#attempt;
+    // Nothing is checked out of a commit whose signature has yet to be verified.
+    if (resolved instanceof FairleadError || attempt?.state !== "current" || attempt.isVerified) return "manifests";
+    const hasMoved = ({ target }: ResolvedSource, index: number): boolean =>
+      target.revision !== attempt.revisions[index];
+    const moved = resolved.map((each, index) => hasMoved(each, index) && this.#deps.cache.prefetchListing(each));
+    if (moved.includes(undefined)) return "manifests";
+    const listings = await Promise.all(moved.map((each) => each || undefined)).catch(() => undefined);
+    return listings && attempt === this.#attempt && attempt.task.isUntouchedBy(listings) ? "revision" : "manifests";
   }
 
   #startRender(
     keys: Pick<RenderAttempt, "requestKey" | "key">,
     request: ManifestRequest,
     resolved: readonly ResolvedSource[],
-    refresh: RefreshRequest | undefined,
+    options: RenderTaskOptions,
   ): RenderAttempt {
     const last = this.#attempt;
     if (keys.key !== last?.key) this.#resetRetry();
     this.#retire(last);
-    const earlier = last?.requestKey === keys.requestKey && !refresh?.hard ? last.task : undefined;
+    const earlier = last?.requestKey === keys.requestKey && !options.refresh?.hard ? last.task : undefined;
     const scope = createScope(this.#scope.signal);
-    const task = new RenderTask(request, resolved, this.#deps, scope.signal, { refresh, earlier });
-    const attempt: RenderAttempt = { ...keys, scope, task, state: "current" };
+    const task = new RenderTask(request, resolved, this.#deps, scope.signal, { ...options, earlier });
+    const revisions = resolved.map(({ target }) => target.revision);
+    const isVerified = request.integrity?.digest !== undefined;
+    const attempt: RenderAttempt = { ...keys, scope, task, revisions, isVerified, state: "current" };
     task.response.catch(() => {
       attempt.state = "failed";
       if (attempt === this.#attempt) this.#retryLater();
@@ -210,7 +233,7 @@ export class PollingSubscription implements RepoSubscription {
         if (this.#retry !== retry) return;
         this.#retry = undefined;
         if (this.#attempt?.state === "failed") this.#attempt.state = "due";
-        this.#notify();
+        this.#notify("manifests");
       },
       computeDelay(++this.#failures, FAILURE_BACKOFF),
     );
@@ -228,9 +251,9 @@ export class PollingSubscription implements RepoSubscription {
   }
 
   /** Calls `onChange`. One subscriber's error must not keep a change from the rest. */
-  #notify(): void {
+  #notify(change: SourcesChange): void {
     try {
-      this.#onChange();
+      this.#onChange(change);
     } catch (error) {
       this.#deps.log({ level: "error", message: `A change of the sources was not handled: ${getMessage(error)}` });
     }

@@ -50,10 +50,15 @@ export interface RepoReadOptions {
    * again, after this call has begun, and `hard` renders again too.
    */
   readonly refresh?: "normal" | "hard";
+  /** Whether manifests may be reused without asking if the cluster would still give their render the same answers. */
+  readonly trustsCluster?: boolean;
   readonly signal: AbortSignal;
   /** Called with the commits that are about to be rendered. */
   onResolved?(commits: SourceCommit[]): void;
 }
+
+/** What reading again may give: other manifests or an error, or only a new revision for the same manifests. */
+export type SourcesChange = "manifests" | "revision";
 
 /** One Application's subscription to its repositories. */
 export interface RepoSubscription {
@@ -97,7 +102,7 @@ export interface RepoService {
    * Subscribes an Application. `onChange` is called when reading the last request again may give something else, be it
    * a success or an error.
    */
-  subscribe(onChange: () => void): RepoSubscription;
+  subscribe(onChange: (change: SourcesChange) => void): RepoSubscription;
   /**
    * Gives the manifests for an operation that names its own sources or revisions. Names are resolved afresh, and
    * nothing is polled.

@@ -9,7 +9,8 @@ import { fetchSignatures, type SignatureQuery } from "../../source/fetch/git/ver
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import type { RenderPool } from "../../source/workspace/pool.ts";
 import { SOURCES_CLOSED } from "../../source/workspace/scope.ts";
-import type { RefreshRequest, ResolvedSource } from "./artifacts.ts";
+import type { RefreshRequest } from "./artifacts.ts";
+import type { ResolvedSource } from "./fetch.ts";
 
 /** How long a report is used at most. A signature may have an expiry of its own, which git does not tell. */
 const MAX_REPORT_AGE = HOUR;

@@ -1,7 +1,11 @@
 import { READ_BACKOFF } from "../../argo/operation/backoff.ts";
 import { sleep } from "../../core/abort.ts";
 import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
+import { Limiter } from "../../core/limiter.ts";
 import { LONGEST_TIMER } from "../../core/units.ts";
+
+/** The reconciles that start in one turn of the event loop. Thousands at once would keep the Leases from being renewed. */
+const TURNS = new Limiter(32);
 
 export interface ReconcileLoopOptions {
   /** Reconciles once, and says when to be called again if nothing happens. */
@@ -39,6 +43,12 @@ export class ReconcileLoop {
     if (!this.signal.aborted) this.#working ??= this.#work();
   };
 
+  /** Asks for a reconcile, and resolves when none is due any more. */
+  async flush(): Promise<void> {
+    this.enqueue();
+    await this.#working;
+  }
+
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#working;
@@ -50,7 +60,7 @@ export class ReconcileLoop {
     await after;
     while (this.#isDue) {
       // What arrives together is decided together.
-      await new Promise(setImmediate);
+      await TURNS.add(() => new Promise(setImmediate));
       if (this.signal.aborted) break;
       this.#isDue = false;
       clearTimeout(this.#timer);

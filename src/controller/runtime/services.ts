@@ -3,10 +3,11 @@
 import type { Application } from "../../argo/api/application.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
 import type { Cluster } from "../../kube/cluster.ts";
+import type { ClusterCaches } from "../cache/cluster-cache.ts";
 import type { Log } from "../options.ts";
 import type { RepoService } from "../repo/types.ts";
 import type { ApplicationIndex } from "./application-index.ts";
-import type { ClusterCaches } from "./cluster-cache.ts";
+import type { BackgroundQueue } from "./background-queue.ts";
 import type { ReconciledObject } from "./sharded-controller.ts";
 
 /** What the reconciling of one Application tells the outside, beside its status. */
@@ -26,6 +27,7 @@ export interface ControllerServices {
   readonly settings: ControllerSettings;
   readonly sources: RepoService;
   readonly caches: ClusterCaches;
+  readonly background: BackgroundQueue;
   readonly telemetry: Telemetry;
   readonly log: Log;
   readonly index: ApplicationIndex;

@@ -2,7 +2,7 @@
 import { Limiter, type Priority } from "../../core/limiter.ts";
 import { SECOND } from "../../core/units.ts";
 import type { SyncTarget } from "../../engine/target.ts";
-import type { Cluster } from "../../kube/cluster.ts";
+import type { Cluster, ObjectCache } from "../../kube/cluster.ts";
 
 export const WORK_LIMITS = {
   /** The places of one cluster for work that is not slow, so that a burst takes little memory and ends one by one. */
@@ -25,7 +25,7 @@ export class WorkPool {
   readonly waiting = new Set<() => void>();
 }
 
-type WorkTarget = Pick<SyncTarget, "cluster" | "recordCluster">;
+type WorkTarget = Pick<SyncTarget, "cluster" | "recordCluster" | "caches">;
 
 /** The places of one cluster. It never holds more than it leaves free, so a slow one cannot crowd the others out. */
 export class WorkLimiter extends Limiter {
@@ -60,7 +60,9 @@ export class WorkLimiter extends Limiter {
     };
     try {
       const [cluster, recordCluster] = [wrapCalls(target.cluster, count), wrapCalls(target.recordCluster, count)];
-      return await work({ ...target, cluster, recordCluster });
+      const { objects, records } = target.caches ?? {};
+      const caches = records && { records: wrapFind(records, count), objects: objects && wrapFind(objects, count) };
+      return await work({ ...target, cluster, recordCluster, caches });
     } finally {
       clearTimeout(idle);
       leave();
@@ -96,8 +98,15 @@ export class WorkLimiter extends Limiter {
   }
 }
 
+type Around = <V>(request: () => Promise<V>) => Promise<V>;
+
+/** A cache may be waiting for its first list, which counts as a request. */
+function wrapFind(cache: ObjectCache, around: Around): ObjectCache {
+  return { find: (address) => around(() => cache.find(address)) };
+}
+
 /** A cluster whose calls go through `around`. A watch is a wait, and does not. */
-function wrapCalls(cluster: Cluster, around: <V>(request: () => Promise<V>) => Promise<V>): Cluster {
+function wrapCalls(cluster: Cluster, around: Around): Cluster {
   const wrap =
     <A extends unknown[], V>(call: (...args: A) => Promise<V>) =>
     (...args: A) =>

@@ -89,6 +89,7 @@ function getData(single: SettingsWatch): SettingsData {
 }
 
 class LiveSettings implements ControllerSettings {
+  generation = 0;
   readonly #options: LiveSettingsOptions;
   readonly #connections: ClusterConnections;
   readonly #closing = new AbortController();
@@ -223,6 +224,7 @@ class LiveSettings implements ControllerSettings {
       resolveProject: createProjectResolver(snapshot, this.#connections),
       isPaused: createPauseTest(snapshot),
     };
+    this.generation++;
     this.#connections.keepOnly(snapshot.secrets);
     this.#logNew(
       [snapshot, this.#findWebhookSecret("github"), this.#findWebhookSecret("gitlab")]

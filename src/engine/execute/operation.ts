@@ -98,7 +98,7 @@ export class SyncOperation {
     if (!isIdle && !isPartial && operation.type === "sync")
       this.journal.startTimeline(plan, revision, this.#deps.now());
     if (isIdle) this.journal.saveIn(SHOWN_AS_RUNNING_AFTER);
-    else await this.journal.save();
+    else if (!this.#onlyUndoesDrift()) await this.journal.save();
     this.#deps.emit({ type: "started", plan, revision, resumed: stored?.state.operation.id === operation.id });
   }
 
@@ -116,6 +116,19 @@ export class SyncOperation {
       last.operation.type === this.journal.operation.type &&
       [...plan.steps, ...plan.onFailure].every(isIdle)
     );
+  }
+
+  /** Whether it only applies again what the record shows as applied. However far that gets, the record stays true. */
+  #onlyUndoesDrift(): boolean {
+    const { plan, isPartial, declared, dryRuns, inventory, live } = this.#deps.prepared;
+    const isReapplied = ({ id, type }: Step): boolean => {
+      const each = declared.get(id);
+      if (!each) return type === "gate";
+      const { digest, uid } = inventory.get(each.key) ?? {};
+      const staysTheSame = dryRuns.get(each)?.need !== "recreate" && !isRunOnEverySync(each);
+      return digest === each.digest && uid !== undefined && uid === live.get(each.key)?.metadata.uid && staysTheSame;
+    };
+    return isPartial === true && plan.steps.every(isReapplied);
   }
 
   finish(execution: ExecutionResult): Promise<void> {

@@ -105,7 +105,7 @@ export async function withLock<T>(
     signal?.throwIfAborted();
     const stops = AbortSignal.any([lock.lost, ...(signal ? [signal] : [])]);
     const write = createLockedWrite(lock);
-    return await work({ ...target, lock, write, signal: stops, shutdownSignal: shutdown.signal });
+    return await work({ ...target, caches: undefined, lock, write, signal: stops, shutdownSignal: shutdown.signal });
   } catch (error) {
     // While the lock is in doubt, no request is in flight that could say so.
     noteAwaited(error, `the cluster at ${target.recordCluster.server} to answer`);
@@ -126,7 +126,7 @@ export function withLockAndFreshState<P extends { readonly redact: Redact } | un
   target: SyncTarget,
   { signal, onEvent, supervision }: RunContext,
   draft: P & { readonly stored?: StoredRecord },
-  again: () => Promise<P>,
+  again: (session: LockedSession) => Promise<P>,
   work: (session: LockedSession, prepared: P) => Promise<T>,
 ): Promise<T> {
   let waited = false;
@@ -137,7 +137,7 @@ export function withLockAndFreshState<P extends { readonly redact: Redact } | un
   return withLock(target, { signal, onEvent: onWait }, async (session) => {
     const isCurrent =
       !waited && (await readRecordVersion(target.recordCluster, target.app, signal)) === draft.stored?.resourceVersion;
-    const prepared = isCurrent ? draft : await again();
+    const prepared = isCurrent ? draft : await again(session);
     if (prepared) supervision?.learn(prepared.redact);
     return work(session, prepared);
   });

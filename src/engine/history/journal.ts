@@ -1,6 +1,7 @@
 /** Writes an app's record under its lock. */
 
 import { type ObjectRef, toKey } from "../../core/identity.ts";
+import { toJson } from "../../core/json.ts";
 import type { Plan } from "../../plan/plan.ts";
 import { saveKey } from "../../record/encryption.ts";
 import { type HistoryUpdate, withOperation } from "../../record/history.ts";
@@ -161,6 +162,7 @@ export class Journal {
     if (!this.#isDirty) return;
     const state = this.#buildState();
     this.#isDirty = false;
+    if (this.#keptOperation && !this.#stored?.isRestored && toJson(state) === toJson(this.#stored?.state)) return;
     try {
       this.#stored = await this.#guard((location) => writeRecord(location, state, this.#stored, this.#archive));
       this.#archive = undefined;

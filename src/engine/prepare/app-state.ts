@@ -45,20 +45,35 @@ export interface AppState extends Omit<PreparedSync, "plan" | "declared" | "dryR
   readonly excluded?: string;
 }
 
+/**
+ * Whether a cache's word will do for an object. It does for one that the record shows as applied, and for the absence of
+ * one that the record does not know. The server is asked about what may be taken over, be in the making or be pruned.
+ */
+function isAsRecorded(entry: InventoryEntry | undefined, cached: KubeObject | undefined): boolean {
+  if (!entry || !cached) return !entry && !cached;
+  return entry.digest !== undefined && !entry.left && entry.uid === cached.metadata.uid;
+}
+
 function selectObjectsToRead(
   { app, forbids }: SyncTarget,
   declared: readonly DesiredObject[],
-  recorded: Iterable<InventoryEntry>,
+  recorded: ReadonlyMap<string, InventoryEntry>,
 ): SnapshotRequest[] {
   const home = app.namespace ? [makeRef("Namespace", app.namespace)] : [];
   const active = declared.filter(({ ref, placement }) => placement.phases.length > 0 && !forbids?.(ref));
   const claims = active.flatMap(getTemplateClaims).flatMap((each) => each.claims.filter((ref) => !forbids?.(ref)));
-  const references = [...home, ...active.flatMap(findRequiredReferences).map(({ to }) => to), ...claims];
+  const references = [...active.flatMap(findRequiredReferences).map(({ to }) => to), ...claims];
   return [
     ...active
       .filter(({ object }) => object.metadata.name)
-      .map(({ ref, object }) => ({ ref, version: splitApiVersion(object.apiVersion).version, essential: true })),
-    ...[...recorded].flatMap(({ ref, version }) => (forbids?.(ref) ? [] : { ref, version, essential: true })),
+      .map(({ key, ref, object }) => ({
+        ref,
+        version: splitApiVersion(object.apiVersion).version,
+        essential: true,
+        trusts: (cached: KubeObject | undefined) => isAsRecorded(recorded.get(key), cached),
+      })),
+    ...[...recorded.values()].flatMap(({ ref, version }) => (forbids?.(ref) ? [] : { ref, version, essential: true })),
+    ...home.map((ref) => ({ ref, essential: false, trusts: Boolean })),
     ...references.map((ref) => ({ ref, essential: false })),
   ];
 }
@@ -107,8 +122,9 @@ export async function loadAppState(
   const included = withoutExcluded(managed, excluder);
   const takeover = await readTakeover(target, states, { catalog, stored }, signal);
   const recorded = withTakenOver(indexInventory(stored, app, catalog, recovered), takeover);
-  const wanted = selectObjectsToRead(target, included, recorded.values());
-  const live = await readSnapshot(wanted, { cluster, catalog, signal, labelSelector: toAppSelector(app) });
+  const wanted = selectObjectsToRead(target, included, recorded);
+  const cache = target.caches?.objects;
+  const live = await readSnapshot(wanted, { cluster, catalog, cache, signal, labelSelector: toAppSelector(app) });
   const all = policy.keepsData ? withLiveData(included, live, settings.syncOptions) : included;
   const mayAdopt = (object: KubeObject): boolean => {
     const rival = findOtherOwner(object, app);

@@ -15,7 +15,7 @@ import type { Overrides } from "../options.ts";
 import type { SyncTarget } from "../target.ts";
 import type { PreparedSync } from "./prepared.ts";
 
-/** The rights that the run is sure to use. */
+/** The rights that the run is sure to use, and has not used yet. */
 function findRequiredRights(prepared: PreparedSync, overrides: Overrides, wording: OptionWording): Permission[] {
   const { confirmDeletion = false, pruneProtected } = overrides;
   const { plan, catalog, dryRuns, live, syncOptions } = prepared;
@@ -24,12 +24,13 @@ function findRequiredRights(prepared: PreparedSync, overrides: Overrides, wordin
     return api ? verbs.map((verb) => ({ verb, api, namespace: ref.namespace, name: ref.name })) : [];
   };
   const applies = resolveAppliedObjects(prepared).flatMap(({ ref, declared }) => {
-    const need = dryRuns.get(declared)?.need;
+    const { need, effects } = dryRuns.get(declared) ?? {};
     if (!live.get(toKey(ref))) return on(ref, "create", "patch");
     const isReplaced =
       need === "recreate" || isRunOnEverySync(declared) || (declared.placement.hook && isJobOrPod(ref));
     if (isReplaced) return on(ref, "delete", "create", "patch");
-    return need === "nothing" ? [] : on(ref, "patch");
+    // An update that the server has tried has shown the right to it.
+    return need === "nothing" || effects ? [] : on(ref, "patch");
   });
   const removals = plan.steps.flatMap((step) => {
     const found = step.type === "remove" ? live.get(toKey(step.ref)) : undefined;

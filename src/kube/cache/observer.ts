@@ -4,6 +4,7 @@ import type { KubeObject } from "../../core/object.ts";
 import { type ClusterView, getObjectIndexes, getQueryIndex, type ObjectQuery } from "../../core/view.ts";
 import type { Cluster, Collection, ObjectAddress } from "../cluster.ts";
 import { type ChangeListener, IndexedCache, type IndexerHost } from "./indexed-cache.ts";
+import type { Reflector } from "./reflector.ts";
 
 /** The most watches with selectors for one kind. A few cost nothing in a busy namespace; past this, a wide one wins. */
 const MAX_NARROW = 8;
@@ -53,15 +54,15 @@ export class Observer {
   /** Runs a pure function on the cluster, and calls `onChange` when any of what it read has changed, until `stop`. */
   read<T>(reader: (view: ClusterView) => T, onChange: ChangeListener): TrackedRead<T> {
     const stops: (() => void)[] = [];
-    const loading: IndexedCache[] = [];
+    const loading: Reflector[] = [];
     const find = (query: ObjectQuery): KubeObject[] | undefined => {
       const kind = parseKindKey(query.kind);
       const api = this.catalog.find(kind, query.version);
       if (!api) return this.catalog.unavailable.has(kind.group) ? undefined : [];
       const cache = this.#getCache(query, api);
       stops.push(cache.listen(getQueryIndex(query), onChange));
-      if (cache.state === "loading") loading.push(cache);
-      return cache.state === "current" ? this.#answer(query, cache) : undefined;
+      if (cache.reflector.state === "loading") loading.push(cache.reflector);
+      return cache.reflector.state === "current" ? this.#answer(query, cache) : undefined;
     };
     const value = reader({ find });
     const stop = (): void => {
@@ -123,7 +124,7 @@ export class Observer {
     for (const [kindKey, caches] of this.#kinds) {
       for (const [key, cache] of caches) {
         if (!cache.isIdle) continue;
-        cache.close();
+        cache.reflector.close();
         caches.delete(key);
       }
       if (caches.size === 0) this.#kinds.delete(kindKey);
@@ -148,7 +149,7 @@ export class Observer {
     if (needsWide && !caches.has(WIDE)) caches.set(WIDE, new IndexedCache(this.#host, { api, namespace }));
     const wide = caches.get(WIDE);
     // A right may cover one name and not the collection.
-    if (wide && (wide.state !== "unreadable" || query.name === undefined)) return wide;
+    if (wide && (wide.reflector.state !== "unreadable" || query.name === undefined)) return wide;
     const cache = new IndexedCache(this.#host, { api, namespace, ...selectors }, query.name);
     caches.set(key, cache);
     return cache;
@@ -157,7 +158,7 @@ export class Observer {
   #answer(query: ObjectQuery, cache: IndexedCache): KubeObject[] {
     const seen = cache.read(getQueryIndex(query));
     const written = query.name && this.#writes.get(toKey(makeRef(query.kind, query.name, query.namespace)));
-    if (!written || cache.asOf > written.at || this.#deleted.has(written.object.metadata.uid)) return seen;
+    if (!written || cache.reflector.asOf > written.at || this.#deleted.has(written.object.metadata.uid)) return seen;
     const getVersion = (object?: KubeObject): number => Number(object?.metadata.resourceVersion ?? 0);
     return getVersion(seen[0]) >= getVersion(written.object) ? seen : [written.object];
   }

@@ -14,7 +14,7 @@ import {
 } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { ClusterView } from "../../core/view.ts";
-import type { Cluster } from "../cluster.ts";
+import type { Cluster, ObjectCache } from "../cluster.ts";
 import { hasStatus } from "../errors.ts";
 
 /** Up to this many objects of a kind in a namespace are fetched by name. */
@@ -28,6 +28,8 @@ export interface SnapshotRequest {
   readonly version?: string;
   /** Whether it is an error that the user may not read it. */
   readonly essential: boolean;
+  /** Whether this answer of a cache will do. Without it, the server is asked. */
+  trusts?(cached: KubeObject | undefined): boolean;
 }
 
 /** Some objects at one moment. Its view answers only for those, by name. */
@@ -43,6 +45,7 @@ export interface SnapshotOptions {
   readonly catalog: ApiCatalog;
   /** Selects most of what is wanted, so that one list of a kind does. */
   readonly labelSelector: string;
+  readonly cache?: ObjectCache;
   readonly signal?: AbortSignal;
 }
 
@@ -102,6 +105,14 @@ async function readAcrossNamespaces(members: KindRequests, options: SnapshotOpti
   }
 }
 
+/** Settles a request from the cache, if that has an answer that will do. */
+async function readCached({ ref, version, trusts }: SnapshotRequest, options: SnapshotOptions, found: FoundObjects) {
+  const api = trusts && (options.catalog.find(ref, version) ?? options.catalog.find(ref));
+  const cached = api && (await options.cache?.find({ api, namespace: ref.namespace, name: ref.name }));
+  const object = cached === "absent" ? undefined : cached;
+  if (cached && trusts?.(object)) found.set(toKey(ref), object);
+}
+
 /** Reads these objects in a number of requests that does not grow with each one. The first mention of each counts. */
 export async function readSnapshot(
   wanted: readonly SnapshotRequest[],
@@ -109,11 +120,14 @@ export async function readSnapshot(
 ): Promise<ObjectSnapshot> {
   const found: FoundObjects = new Map();
   const distinct = [...groupBy(wanted, ({ ref }) => toKey(ref)).values()].map(([first]) => first);
-  const kinds = groupBy(distinct, ({ ref, version }) => `${toKindKey(ref)} ${version}`);
+  const listUnsettled = () => (found.size > 0 ? distinct.filter(({ ref }) => !found.has(toKey(ref))) : distinct);
+  if (options.cache)
+    await raceAbort(Promise.all(distinct.map((each) => readCached(each, options, found))), options.signal);
+  const unknown = listUnsettled();
+  const kinds = groupBy(unknown, ({ ref, version }) => `${toKindKey(ref)} ${version}`);
   await Promise.all([...kinds.values()].map((members) => readAcrossNamespaces(members, options, found)));
-  const unsettled = found.size > 0 ? distinct.filter(({ ref }) => !found.has(toKey(ref))) : distinct;
-  const byName = distinct.length <= SMALL ? SMALL : FEW;
-  const groups = groupBy(unsettled, ({ ref, version }) => `${toKindKey(ref)} ${version} ${ref.namespace}`);
+  const byName = unknown.length <= SMALL ? SMALL : FEW;
+  const groups = groupBy(listUnsettled(), ({ ref, version }) => `${toKindKey(ref)} ${version} ${ref.namespace}`);
   await Promise.all([...groups.values()].map((members) => readKind(members, options, found, byName)));
   return {
     objects: [...found.values()].filter((object) => object !== undefined),

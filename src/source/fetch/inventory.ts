@@ -4,10 +4,13 @@ import { lstat, readdir } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { FairleadError } from "../../core/errors.ts";
 
+/** A path from the root, with a stamp that changes when what is there does. */
+type FileStamp = readonly [path: string, stamp: string];
+
 export interface FileInventory {
   readonly root: string;
-  /** Each file, link and empty folder by its path from the root, with a stamp that changes when it does. */
-  readonly stamps: readonly (readonly [path: string, stamp: string])[];
+  /** Each file, link and empty folder, in the order of their paths. */
+  readonly stamps: readonly FileStamp[];
 }
 
 const FOLDER = "folder";
@@ -16,8 +19,40 @@ const AT_ONCE = 256;
 const UNSPELLABLE = "\uFFFD";
 
 export async function readFileInventory(root: string): Promise<FileInventory> {
-  const paths = await listLeaves(root, "");
-  return { root, stamps: await Promise.all(paths.map(async (path) => [path, toStamp(await lstat(join(root, path)))])) };
+  return { root, stamps: sortByPath(await readStamps(root, await listLeaves(root, ""))) };
+}
+
+function readStamps(root: string, paths: readonly string[]): Promise<FileStamp[]> {
+  return Promise.all(paths.map(async (path) => [path, toStamp(await lstat(join(root, path)))]));
+}
+
+const sortByPath = (stamps: FileStamp[]): FileStamp[] => stamps.sort(([a], [b]) => (a < b ? -1 : 1));
+
+/** The inventory without the files that have `gone`, and with those `written`. Undefined if one of these is missing. */
+export async function updateInventory(
+  { root, stamps }: FileInventory,
+  gone: readonly string[],
+  written: readonly string[],
+): Promise<FileInventory | undefined> {
+  const dropped = new Set(gone);
+  const added = await readStamps(root, written).catch(() => undefined);
+  return added && { root, stamps: sortByPath([...stamps.filter(([path]) => !dropped.has(path)), ...added]) };
+}
+
+/** The part of an inventory that is at or under these paths. */
+export function narrowInventory({ root, stamps }: FileInventory, paths: readonly string[]): FileInventory {
+  const countBefore = (bound: string): number => {
+    let [low, high] = [0, stamps.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((stamps[middle]?.[0] ?? "") < bound) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  };
+  const slice = (from: string, to: string) => stamps.slice(countBefore(from), countBefore(to));
+  // "0" is the character after the slash.
+  return { root, stamps: paths.flatMap((path) => [...slice(path, `${path}\0`), ...slice(`${path}/`, `${path}0`)]) };
 }
 
 /** The paths of the files and links. */
@@ -31,7 +66,7 @@ export function getEmptyFolders({ stamps }: FileInventory): string[] {
 
 /** The first thing that has gone or changed, as a clause. What was added does not count: Kustomize may keep charts there. */
 export async function findDamage({ root, stamps }: FileInventory): Promise<string | undefined> {
-  const compare = async ([path, noted]: FileInventory["stamps"][number]): Promise<string | undefined> => {
+  const compare = async ([path, noted]: FileStamp): Promise<string | undefined> => {
     const stats = await lstat(join(root, path)).catch(() => undefined);
     if (!stats) return `${path} is missing`;
     return toStamp(stats) === noted ? undefined : `${path} has changed`;

@@ -1,5 +1,6 @@
 /** The folder in which sources are fetched and rendered, and the limits on that work. */
 
+import { randomUUID } from "node:crypto";
 import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -73,6 +74,11 @@ export class RenderPool {
 
   async createFolder(): Promise<string> {
     return mkdtemp(join(this.#shared.ensure(), "files-"));
+  }
+
+  /** A path that is free, and that no render server can see. */
+  choosePrivatePath(): string {
+    return join(this.#private.ensure(), `git-${randomUUID()}`);
   }
 
   /**

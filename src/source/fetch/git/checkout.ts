@@ -66,6 +66,7 @@ async function pullLfs(git: GitClient, folders: readonly string[], bytes: number
 }
 
 const MAX_TENANT_GIB = 1;
+export const MAX_TENANT_BYTES = MAX_TENANT_GIB * 2 ** 30;
 const ALL_REFS = ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
 
 /** Fetches the files of a revision. A name is looked up every time, so only what cannot change comes from the cache. */
@@ -91,22 +92,36 @@ export async function listRefs(repoURL: string, workspace: Workspace): Promise<G
   return parseRefs(await git.run(["ls-remote", "--", git.url]));
 }
 
-/** Puts a tenant's commit in an empty folder, and gives it with its listing. `ref` is where it was seen. */
+/** A tenant's checkout. */
+export interface ListedCheckout extends Checkout {
+  readonly listing: CommitListing;
+  /** Git's own folder, if the checkout can be moved on to another commit. One with submodules or LFS cannot. */
+  readonly gitDir?: string;
+  /** How often it has been. */
+  readonly advances?: number;
+}
+
+/** Puts a tenant's commit in an empty folder. `ref` is where it was seen, and `gitDir` where Git may keep its objects. */
 export async function checkOutInto(
   folder: string,
   { repoURL, commit, ref }: { readonly repoURL: string; readonly commit: string; readonly ref?: string },
   workspace: Workspace,
-): Promise<Checkout & { listing: CommitListing }> {
+  gitDir?: string,
+): Promise<ListedCheckout> {
   const git = await openGit(repoURL, workspace);
-  const found = await fetchCommit(git, commit, folder, { seenAt: ref });
+  const found = await fetchCommit(git, commit, folder, { seenAt: ref, gitDir });
   const listing = parseListing(await git.run(["ls-tree", "-r", "-t", "-z", "--long", found], folder));
   refuseIfTooLarge(git, listing.bytes);
-  return { ...(await unpack(git, found, folder, workspace, listing.bytes)), listing };
+  const checkout = await unpack(git, found, folder, workspace, listing.bytes);
+  const isPlain =
+    !listing.ids.has(".gitmodules") && !(await hasLfsFiles(folder, getInventoryFiles(checkout.inventory)));
+  if (gitDir && !isPlain) await rm(gitDir, { recursive: true });
+  return { ...checkout, listing, gitDir: isPlain ? gitDir : undefined };
 }
 
 /** Throws if a checkout would be over the limit. A few kilobytes of objects can stand for a disk full of files. */
 function refuseIfTooLarge({ url }: GitClient, bytes: number): void {
-  if (bytes <= MAX_TENANT_GIB * 2 ** 30) return;
+  if (bytes <= MAX_TENANT_BYTES) return;
   throw new FairleadError("input", `The files of ${url} take more than ${MAX_TENANT_GIB} GiB, which is the limit.`);
 }
 
@@ -145,6 +160,8 @@ interface FetchOptions {
   readonly seenAt?: string;
   /** The flags that leave out what is not needed, where the server allows them. Default: the history. */
   readonly limits?: readonly string[];
+  /** Where Git's own folder goes, if not in the checkout. */
+  readonly gitDir?: string;
 }
 
 /** Fetches a full ref or a commit, and gives the id that came, since a branch may have moved since it was listed. */
@@ -152,9 +169,9 @@ export async function fetchCommit(
   git: GitClient,
   wanted: string,
   folder: string,
-  { seenAt, limits = ["--depth=1"] }: FetchOptions = {},
+  { seenAt, gitDir, limits = ["--depth=1"] }: FetchOptions = {},
 ): Promise<string> {
-  await git.run(["init", "--quiet", "--template="], folder);
+  await git.run(["init", "--quiet", "--template=", ...(gitDir ? [`--separate-git-dir=${gitDir}`] : [])], folder);
   // Submodules may name their repositories relative to this one.
   await git.run(["remote", "add", "--", "origin", git.url], folder);
   const fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];

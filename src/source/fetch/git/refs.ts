@@ -89,6 +89,8 @@ export interface CommitListing {
 }
 
 const LINK = "120000";
+const FOLDER = "040000";
+const SUBMODULE = "160000";
 const BLOCK = 4096;
 
 /** Parses the output of `git ls-tree -r -t -z --long`. */
@@ -102,4 +104,38 @@ export function parseListing(output: string): CommitListing {
     bytes += Math.max(Number(size), BLOCK);
   }
   return { ids, links, bytes };
+}
+
+/** A path at which two commits differ. One that turns from a file into a folder, or back, has two. */
+export interface TreeChange {
+  readonly path: string;
+  /** Its new id, as a listing has it. Undefined if it has gone. */
+  readonly id: string | undefined;
+  readonly isFolder: boolean;
+  readonly isSubmodule: boolean;
+}
+
+/** Parses the output of `git diff-tree -r -t -z --no-renames`. */
+export function parseTreeChanges(output: string): TreeChange[] {
+  const entries = [...output.matchAll(/:(\d+) (\d+) \w+ (\w+) (\w)\0([^\0]*)\0/g)];
+  return entries.map(([, before, after, id, status, path = ""]) => ({
+    path,
+    id: status === "D" ? undefined : `${after} ${id}`,
+    isFolder: [before, after].includes(FOLDER),
+    isSubmodule: [before, after].includes(SUBMODULE),
+  }));
+}
+
+/** The listing after these changes. `written` lists the new and changed files, whose size adds to that of the old ones. */
+export function updateListing(
+  listing: CommitListing,
+  changes: readonly TreeChange[],
+  written: CommitListing,
+): CommitListing {
+  const ids = new Map(listing.ids);
+  for (const { path } of changes) ids.delete(path);
+  const links = [...listing.links.filter((link) => ids.has(link)), ...written.links];
+  for (const { path, id } of changes) if (id) ids.set(path, id);
+  const folders = changes.filter(({ path, isFolder }) => isFolder && !listing.ids.has(path));
+  return { ids, links, bytes: listing.bytes + written.bytes + folders.length * BLOCK };
 }
