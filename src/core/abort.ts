@@ -23,7 +23,20 @@ function subscribe(signal: AbortSignal): Set<AbortListener> {
   return listeners;
 }
 
-/** Runs `work` with a controller that also aborts with any of the parents. `AbortSignal.any` leaks on Node 20. */
+/**
+ * Creates a controller that also aborts with any of the parents, which hold on to it until it has aborted. It stands in
+ * for `AbortSignal.any`, whose signal Node 20 keeps for ever once someone listens to it, with all that its reason holds.
+ */
+export function createChildAbort(...parents: readonly (AbortSignal | undefined)[]): AbortController {
+  const child = new AbortController();
+  const links = parents.map((parent) => onAbort(parent, (reason) => child.abort(reason)));
+  onAbort(child.signal, () => {
+    for (const unlink of links) unlink();
+  });
+  return child;
+}
+
+/** Runs `work` with a controller that also aborts with any of the parents, for as long as the work lasts. */
 export async function withChildAbort<T>(
   parents: readonly (AbortSignal | undefined)[],
   work: (controller: AbortController) => Promise<T>,

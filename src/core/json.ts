@@ -99,6 +99,16 @@ export function toUnsortedJson(value: unknown): string {
   }
 }
 
+/** Whether `toJson` would give the same for both, which it finds out in a tenth of the time. */
+export function isSameJson(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((each, index) => isSameJson(each, b[index]));
+  if (!isFields(a) || !isFields(b)) return false;
+  const isShared = (key: string): boolean => b[key] === undefined || a[key] !== undefined;
+  return Object.keys(a).every((key) => isSameJson(a[key], b[key])) && Object.keys(b).every(isShared);
+}
+
 /** A character as a JSON string may escape it. */
 export function escapeUnicode(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;

@@ -1,4 +1,5 @@
 /** What every run of the engine goes through: its time limit, and the redaction of all that leaves it. */
+import { createChildAbort, onAbort } from "../core/abort.ts";
 import { validateDuration, withDeadline } from "../core/deadline.ts";
 import { FairleadError } from "../core/errors.ts";
 import { isFields } from "../core/json.ts";
@@ -36,7 +37,8 @@ export async function supervise<O extends Partial<SyncOptions>, T>(
   return withDeadline(options, async (limited, deadline) => {
     const supervision: Supervision = { deadline, redact, learn: (known) => void learnt.add(known) };
     const faulty = new AbortController();
-    const signal = AbortSignal.any([limited, faulty.signal, ...(closing ? [closing] : [])]);
+    const run = createChildAbort(limited, faulty.signal);
+    const unlink = onAbort(closing, (reason) => run.abort(reason));
     const onEvent: SyncOptions["onEvent"] = (event) => {
       try {
         options.onEvent?.(redactMessages(event, redact));
@@ -44,7 +46,7 @@ export async function supervise<O extends Partial<SyncOptions>, T>(
         faulty.abort(error);
       }
     };
-    const result = await call({ ...options, signal, onEvent, supervision });
+    const result = await call({ ...options, signal: run.signal, onEvent, supervision }).finally(unlink);
     faulty.signal.throwIfAborted();
     return redactMessages(result, redact);
   }).catch((error: unknown) => {

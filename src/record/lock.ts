@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { createChildAbort } from "../core/abort.ts";
 import { type App, formatApp, getRecordName, getRecordNamespace } from "../core/app.ts";
 import type { Lease } from "../core/built-in-types.ts";
 import { FairleadError } from "../core/errors.ts";
@@ -188,7 +189,7 @@ export class Lock {
   /** The two signals joined, and cached. Thousands of writes share one signal, and joining two is slow. */
   #joinSignals(term: AbortSignal, signal: AbortSignal): AbortSignal {
     if (this.#joined?.term !== term || this.#joined.signal !== signal)
-      this.#joined = { term, signal, both: AbortSignal.any([term, signal]) };
+      this.#joined = { term, signal, both: createChildAbort(term, signal).signal };
     return this.#joined.both;
   }
 
@@ -209,7 +210,7 @@ export class Lock {
 
   async #renew(): Promise<void> {
     const sentAt = this.#clock.now();
-    const signal = AbortSignal.any([this.#releasing.signal, AbortSignal.timeout(2 * RENEW_EVERY)]);
+    const { signal } = createChildAbort(this.#releasing.signal, AbortSignal.timeout(2 * RENEW_EVERY));
     const renewed = buildLease(this.#leaseLock, this.#lease);
     try {
       this.#lease = await this.#leaseLock.cluster.update(LEASES, renewed, { signal, urgent: true });

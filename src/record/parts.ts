@@ -1,5 +1,4 @@
-import { promisify } from "node:util";
-import { constants, gunzip, gzip } from "node:zlib";
+import { constants, gunzipSync, gzipSync } from "node:zlib";
 import { type App, formatApp, getRecordName, getRecordNamespace } from "../core/app.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { getText, toDigest } from "../core/json.ts";
@@ -56,7 +55,7 @@ export function getSecretBytes(secret: KubeObject, key: string): Buffer {
 
 /** Writes a value in parts. They are named by content and written before their head, so readers find a whole record. */
 export async function writeChunked({ cluster, app, signal }: RecordLocation, value: unknown): Promise<ChunkedJson> {
-  const bytes = await promisify(gzip)(JSON.stringify(value), { level: constants.Z_BEST_SPEED });
+  const bytes = gzipSync(JSON.stringify(value), { level: constants.Z_BEST_SPEED });
   const chunkAt = (index: number): Buffer => bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES);
   const writePart = async (body: Buffer): Promise<string> => {
     const name = `${getRecordName(app)}.${toDigest(body.toString("base64"))}`;
@@ -73,7 +72,7 @@ export async function readChunked<T>(location: RecordLocation, { start, parts }:
   const rest = await Promise.all(parts.map((name) => cluster.get(toRecordAddress(app, name), { signal })));
   if (!rest.every((part) => part !== undefined)) throw new DamagedRecordError(app, "one of its parts is missing");
   try {
-    const bytes = await promisify(gunzip)(Buffer.concat([start, ...rest.map((part) => getSecretBytes(part, "body"))]));
+    const bytes = gunzipSync(Buffer.concat([start, ...rest.map((part) => getSecretBytes(part, "body"))]));
     return JSON.parse(bytes.toString());
   } catch (error) {
     // A JSON error would quote the text, which may hold secret values.

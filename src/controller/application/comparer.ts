@@ -119,7 +119,9 @@ export class Comparer {
 
   constructor(context: DestinationContext) {
     this.#context = context;
-    this.#tracker = new ResourceTracker(context);
+    this.#tracker = new ResourceTracker(context, () =>
+      this.#known?.isOperating ? context.onProgress() : context.onChange(),
+    );
     this.#key = formatApp(context.getApplication().metadata);
     this.subscription = context.services.sources.subscribe((change) => this.#handleSourcesChange(change));
     this.#valuesWatcher = new ValuesWatcher(() => this.#handleSourcesChange("manifests"));

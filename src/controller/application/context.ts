@@ -18,7 +18,9 @@ export interface ReconcileContext extends Pick<StatusPatcher, "patch" | "setFina
   getApplication(): Application;
   /** Asks for another reconcile. */
   onChange(): void;
-  /** The same, and resolves when that has ended. */
+  /** The same in a moment, for what only shows how far a sync has come. */
+  onProgress(): void;
+  /** Asks for one now, and resolves when that has ended. */
   flush(): Promise<void>;
   onCompared(milliseconds: number): void;
   onWarning(message: string): void;

@@ -2,6 +2,7 @@ import type { Application } from "../../argo/api/application.ts";
 import { toApp } from "../../argo/api/names.ts";
 import { formatApp } from "../../core/app.ts";
 import { getMessage } from "../../core/errors.ts";
+import { SECOND } from "../../core/units.ts";
 import { withoutManagedFields } from "../../kube/cache/informer.ts";
 import { LatestObject } from "../runtime/latest-object.ts";
 import { ReconcileLoop } from "../runtime/reconcile-loop.ts";
@@ -10,6 +11,9 @@ import type { PhaseReconciler, ReconcileContext } from "./context.ts";
 import { DeletionReconciler } from "./deletion.ts";
 import { SyncReconciler } from "./reconciler.ts";
 import { StatusPatcher } from "./status-patcher.ts";
+
+/** How long the progress of a sync is gathered. Most syncs end sooner. */
+const PROGRESS_DELAY = 0.25 * SECOND;
 
 /** Runs the reconciles of one Application, one at a time. Whatever goes wrong in here stays with that Application. */
 export class ApplicationReconciler {
@@ -44,6 +48,7 @@ export class ApplicationReconciler {
       setFinalizers: (base, finalizers) => patcher.setFinalizers(base, finalizers),
       getApplication: () => this.application,
       onChange: this.#loop.enqueue,
+      onProgress: () => this.#loop.enqueueIn(PROGRESS_DELAY),
       flush: () => this.#loop.flush(),
       onCompared: (milliseconds) => services.telemetry.recordComparison(this.application, milliseconds),
       onWarning: (message) => this.#warn(message),

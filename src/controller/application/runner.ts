@@ -277,7 +277,7 @@ export class OperationRunner {
       for (const { reason, message } of event.plan.hazards) if (reason) this.#context.onWarning(message);
     }
     if (event.type === "object") this.#reports.set(event.object.id, event.object);
-    this.#context.onChange();
+    this.#context.onProgress();
   }
 
   #warn({ ref, message }: SyncEvent & { type: "warning" }): void {

@@ -4,7 +4,7 @@ import { isRunning } from "../../argo/api/operation.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
 import { formatObservedAnnotation, getObservedSpecHash, isObserved } from "../../argo/status/staleness.ts";
 import { findTransitions } from "../../argo/status/transitions.ts";
-import { toDigest, toJson } from "../../core/json.ts";
+import { isSameJson, toJson } from "../../core/json.ts";
 import { formatTimestamp, SECOND } from "../../core/units.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { ControllerServices } from "../runtime/services.ts";
@@ -35,15 +35,23 @@ export type PatchResult =
 
 type PatchOperation = { readonly op: "add" | "replace" | "remove"; readonly path: string; readonly value?: unknown };
 
-const summarizeStatus = ({ sync, health, operationState: state, conditions }: ApplicationStatus): string =>
-  toJson([sync?.status, health?.status, state?.phase, state?.retryCount, conditions?.map(({ type }) => type)]);
+/** What in a status is no detail. While an operation runs, only bad news is: most end before their next write is due. */
+function summarizeStatus({ sync, health, operationState: state, conditions }: ApplicationStatus): unknown[] {
+  const standing = isRunning(state)
+    ? [sync?.status === "Unknown", health?.status === "Degraded"]
+    : [sync?.status, health?.status];
+  return [standing, state?.phase, state?.startedAt, state?.retryCount, conditions?.map(({ type }) => type)];
+}
+
+const isSameStatus = (a: ApplicationStatus, b: ApplicationStatus): boolean =>
+  isSameJson({ ...a, reconciledAt: undefined }, { ...b, reconciledAt: undefined });
 
 /** The only writer of one Application. Each write is on condition that nothing has changed since the decision. */
 export class StatusPatcher {
   readonly #services: ControllerServices;
   readonly #signal: AbortSignal;
-  /** Digests of the last status as it was sent and as it came back. They tell a field that a CRD drops from a change. */
-  #last: { readonly sent: string; readonly kept: string } | undefined;
+  /** The last status as it was sent and as it came back, if those differ. That tells a field that a CRD drops from a change. */
+  #altered: { readonly sent: ApplicationStatus; readonly kept: ApplicationStatus } | undefined;
   #writtenAt = 0;
 
   constructor(services: ControllerServices, signal: AbortSignal) {
@@ -55,8 +63,10 @@ export class StatusPatcher {
     const { operation, specHash, answersRefresh, finalizers } = wanted;
     const status = { ...wanted.status, controllerNamespace: this.#services.namespace };
     const before = parseApplicationStatus(application.status);
-    const [sent, kept] = [status, before].map((each) => toDigest({ ...each, reconciledAt: undefined }));
-    const isSame = sent === kept || (sent === this.#last?.sent && kept === this.#last?.kept);
+    const altered = this.#altered;
+    const isSame =
+      isSameStatus(status, altered && isSameStatus(before, altered.kept) ? altered.sent : before) ||
+      isSameStatus(status, before);
     const mustAcknowledge =
       answersRefresh ||
       finalizers !== undefined ||
@@ -64,15 +74,12 @@ export class StatusPatcher {
         ([name, text]) => text !== application.metadata.annotations?.[name],
       ) ||
       (specHash !== undefined && !isObserved(application) && specHash !== getObservedSpecHash(application));
-    const changesRequest = toJson(operation) !== toJson(application.operation);
+    const changesRequest = !isSameJson(operation ?? null, application.operation ?? null);
     if (isSame && !mustAcknowledge && !changesRequest) return { type: "stored", application };
     const until = this.#writtenAt + DETAIL_WRITE_INTERVAL;
-    const isNewOperation = status.operationState?.startedAt !== before.operationState?.startedAt;
     const isDetail =
-      !mustAcknowledge && !changesRequest && !isNewOperation && summarizeStatus(status) === summarizeStatus(before);
-    if (isDetail && until > now && isRunning(before.operationState) === isRunning(status.operationState)) {
-      return { type: "deferred", until };
-    }
+      !mustAcknowledge && !changesRequest && isSameJson(summarizeStatus(status), summarizeStatus(before));
+    if (isDetail && until > now) return { type: "deferred", until };
 
     const written = await this.#write(
       application,
@@ -80,7 +87,7 @@ export class StatusPatcher {
     );
     if (!written) return { type: "conflict" };
     const after = parseApplicationStatus(written.status);
-    this.#last = { sent: sent ?? "", kept: toDigest({ ...after, reconciledAt: undefined }) };
+    this.#altered = isSameStatus(status, after) ? undefined : { sent: status, kept: after };
     this.#writtenAt = now;
     for (const transition of findTransitions(before, after)) reportTransition(transition, written, this.#services);
     return { type: "stored", application: written };

@@ -55,6 +55,7 @@ export class ResourceTracker {
   /** Whether an object could change unseen. */
   hasUnwatched = false;
   readonly #context: DestinationContext;
+  readonly #onChange: () => void;
   readonly #healths = new Map<string, ObjectHealth>();
   /** The generations that have failed. One stays Degraded through the quiet moments of a loop of failures. */
   readonly #failures = new Map<string, number | undefined>();
@@ -64,7 +65,8 @@ export class ResourceTracker {
   #watcher: StatusWatcher | undefined;
   #onQuiet = (): void => {};
 
-  constructor(context: DestinationContext) {
+  constructor(context: DestinationContext, onChange: () => void) {
+    this.#onChange = onChange;
     this.#context = context;
   }
 
@@ -84,7 +86,7 @@ export class ResourceTracker {
     this.hasUnwatched = false;
     this.#observer = this.#context.cache.getObserver(catalog);
     for (const { key, watched } of before.values()) {
-      watched?.stop();
+      if (watched) this.#context.cache.objects.unfollow(watched);
       if (!this.#resources.has(key)) this.#forget(key);
     }
     for (const { resource, live } of resources) this.#judge(resource, this.#readChange(resource) ?? live ?? "absent");
@@ -93,7 +95,7 @@ export class ResourceTracker {
 
   close(): void {
     this.#watcher?.close();
-    for (const { watched } of this.#resources.values()) watched?.stop();
+    for (const { watched } of this.#resources.values()) if (watched) this.#context.cache.objects.unfollow(watched);
     this.#onQuiet();
   }
 
@@ -110,8 +112,12 @@ export class ResourceTracker {
       unready: undefined,
       watched: undefined,
     };
-    resource.watched =
-      api && this.#context.cache.objects.watch(api, ref, live, this.#handleChange.bind(this, resource));
+    if (!api) return resource;
+    const { objects } = this.#context.cache;
+    // An arrow function would hold on to the live object.
+    resource.watched = { api, ref, source: undefined, onChange: this.#handleChange.bind(this, resource) };
+    objects.follow(resource.watched);
+    if (live) objects.record(api, live);
     return resource;
   }
 
@@ -142,12 +148,12 @@ export class ResourceTracker {
       // Thrown from here, it would break the watch that all apps share.
       this.#context.onError(error);
     }
-    if (this.hasDrifted !== hadDrifted || this.hasUnwatched !== hadUnwatched) this.#context.onChange();
+    if (this.hasDrifted !== hadDrifted || this.hasUnwatched !== hadUnwatched) this.#onChange();
   }
 
   /** What the watch has of an object, if that is news. It notes whether the object has drifted. */
   #readChange(resource: TrackedResource): KubeObject | "absent" | undefined {
-    const cached = resource.watched?.read() ?? "unreadable";
+    const cached = resource.watched ? this.#context.cache.objects.follow(resource.watched) : "unreadable";
     this.hasUnwatched ||= cached === "unreadable";
     if (cached === "absent" && resource.isManaged) {
       resource.isManaged = false;
@@ -213,6 +219,6 @@ export class ResourceTracker {
   #setHealth(key: string, health: ObjectHealth): void {
     const before = this.#healths.get(key);
     this.#healths.set(key, health);
-    if (before?.status !== health.status || before?.message !== health.message) this.#context.onChange();
+    if (before?.status !== health.status || before?.message !== health.message) this.#onChange();
   }
 }

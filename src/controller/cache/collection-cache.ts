@@ -1,6 +1,5 @@
 import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
-import type { ChangeListener } from "../../kube/cache/indexed-cache.ts";
 import { toNamespacedName } from "../../kube/cache/informer.ts";
 import { Reflector } from "../../kube/cache/reflector.ts";
 import type { Cluster, Collection, WatchEvent } from "../../kube/cluster.ts";
@@ -13,6 +12,10 @@ export interface CacheEntry {
   readonly resourceVersion: string | undefined;
   /** Undefined if it is only known to exist. */
   readonly json: string | undefined;
+}
+
+interface EntryListener {
+  onChange(): void;
 }
 
 export interface CollectionCacheOptions {
@@ -32,7 +35,7 @@ export class CollectionCache {
   #listed = new Map<string, CacheEntry>();
   /** The answers that the watch has yet to bring, with the time of each. */
   readonly #ahead = new Map<string, CacheEntry & { readonly at: number }>();
-  readonly #listeners = new Map<string, ChangeListener[]>();
+  readonly #listeners = new Map<string, EntryListener[]>();
   #isConnected = false;
   #loading: { readonly done: Promise<void>; end(): void } | undefined;
 
@@ -84,12 +87,12 @@ export class CollectionCache {
       this.#ahead.set(name, { ...this.#toEntry(name, object), at: performance.now() });
   }
 
-  /** Calls `listener` whenever an object may have changed, until `unlisten`. */
-  listen(name: string, listener: ChangeListener): void {
+  /** Tells `listener` whenever an object may have changed, until `unlisten`. */
+  listen(name: string, listener: EntryListener): void {
     this.#listeners.set(name, (this.#listeners.get(name) ?? []).concat(listener));
   }
 
-  unlisten(name: string, listener: ChangeListener): void {
+  unlisten(name: string, listener: EntryListener): void {
     const others = this.#listeners.get(name)?.filter((each) => each !== listener) ?? [];
     if (others.length > 0) this.#listeners.set(name, others);
     else this.#listeners.delete(name);
@@ -158,13 +161,13 @@ export class CollectionCache {
     if (isDeleted) this.#entries.delete(name);
     else this.#entries.set(name, this.#toEntry(name, object));
     if (!(Number(this.#ahead.get(name)?.resourceVersion) > this.reflector.resourceVersion)) this.#ahead.delete(name);
-    for (const listener of this.#listeners.get(name) ?? []) listener();
+    for (const listener of this.#listeners.get(name) ?? []) listener.onChange();
   }
 
   /** Wakes all who wait or listen, after a list or a failure. */
   #settle(): void {
     if (this.reflector.state === "unreadable") this.#ahead.clear();
     this.#stopLoading();
-    for (const listener of [...this.#listeners.values()].flat()) listener();
+    for (const listener of [...this.#listeners.values()].flat()) listener.onChange();
   }
 }

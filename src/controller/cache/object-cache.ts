@@ -2,7 +2,6 @@ import { APP_LABEL } from "../../core/app.ts";
 import { memoize } from "../../core/collections.ts";
 import { type ObjectRef, toKindKey } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
-import type { ChangeListener } from "../../kube/cache/indexed-cache.ts";
 import { toNamespacedName } from "../../kube/cache/informer.ts";
 import type { Cluster, Endpoint, ObjectAddress, ObjectCache } from "../../kube/cluster.ts";
 import { NAMESPACES } from "../../kube/endpoints.ts";
@@ -21,35 +20,13 @@ const MAX_MISSES = 24;
 const toCacheKey = (api: Endpoint, part: Part, namespace = ""): string =>
   `${toKindKey(api)} ${api.version} ${part} ${namespace}`;
 
-/** One object, as the watch on its kind has it. An object with no app's label is `absent`. */
-export class WatchedObject {
-  readonly #name: string;
-  readonly #listener: ChangeListener;
-  #cache: CollectionCache;
-  /** Opens the watch for the object's namespace alone, since rights may be for some namespaces only. */
-  #narrow: (() => CollectionCache) | undefined;
-
-  constructor(ref: ObjectRef, listener: ChangeListener, cache: CollectionCache, narrow?: () => CollectionCache) {
-    this.#name = toNamespacedName(ref);
-    this.#listener = listener;
-    this.#cache = cache;
-    this.#narrow = narrow;
-    cache.listen(this.#name, listener);
-  }
-
-  read(): CacheEntry | "absent" | "loading" | "unreadable" {
-    if (this.#cache.reflector.state === "unreadable" && this.#narrow) {
-      this.stop();
-      [this.#cache, this.#narrow] = [this.#narrow(), undefined];
-      this.#cache.listen(this.#name, this.#listener);
-    }
-    const { state } = this.#cache.reflector;
-    return state === "current" ? (this.#cache.read(this.#name) ?? "absent") : state;
-  }
-
-  stop(): void {
-    this.#cache.unlisten(this.#name, this.#listener);
-  }
+/** One object that somebody follows. */
+export interface WatchedObject {
+  readonly api: Endpoint;
+  readonly ref: ObjectRef;
+  /** The watch that it is followed by, once it has been read. */
+  source: CollectionCache | undefined;
+  onChange(): void;
 }
 
 /** The apps' objects in one cluster. However many the apps are, it has one watch for each kind that they declare. */
@@ -87,13 +64,24 @@ export class ManagedObjectCache implements ObjectCache {
       this.#caches.get(key)?.record(object);
   }
 
-  /** Follows an object from `known`, which has just been read. */
-  watch(api: Endpoint, ref: ObjectRef, known: KubeObject | undefined, onChange: ChangeListener): WatchedObject {
-    const open = (namespace?: string): CollectionCache => this.#open(api, "managed", namespace);
-    const watched = new WatchedObject(ref, onChange, open(), ref.namespace ? () => open(ref.namespace) : undefined);
-    watched.read();
-    if (known) this.record(api, known);
-    return watched;
+  /** An object as the watch on its kind has it, which tells of each change from now on. One with no app's label is `absent`. */
+  follow(watched: WatchedObject): CacheEntry | "absent" | "loading" | "unreadable" {
+    const { api, ref } = watched;
+    const wide = watched.source ?? this.#open(api, "managed");
+    // Rights may be for some namespaces only.
+    const source = wide.reflector.state === "unreadable" ? this.#open(api, "managed", ref.namespace) : wide;
+    const name = toNamespacedName(ref);
+    if (source !== watched.source) {
+      this.unfollow(watched);
+      source.listen(name, watched);
+      watched.source = source;
+    }
+    const { state } = source.reflector;
+    return state === "current" ? (source.read(name) ?? "absent") : state;
+  }
+
+  unfollow(watched: WatchedObject): void {
+    watched.source?.unlisten(toNamespacedName(watched.ref), watched);
   }
 
   /** Ends the watches that nobody has needed since the last sweep. */

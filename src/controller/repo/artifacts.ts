@@ -1,6 +1,7 @@
 /** The pollers and fetched files that Applications share. */
 
 import type { SourceCommit } from "../../argo/api/progress.ts";
+import { createChildAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { RefCounted } from "../../core/ref-count.ts";
 import { FULL_COMMIT } from "../../source/fetch/git/refs.ts";
@@ -8,7 +9,7 @@ import { createDamageError } from "../../source/fetch/inventory.ts";
 import type { RepoSource } from "../../source/resolve.ts";
 import { toRepoIdentity } from "../../source/url.ts";
 import type { RenderPool } from "../../source/workspace/pool.ts";
-import { createScope, SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
+import { SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
 import type { Log } from "../options.ts";
 import { type Artifact, type ArtifactListing, type ResolvedSource, SharedFetch } from "./fetch.ts";
 import { RevisionPoller } from "./poller.ts";
@@ -98,7 +99,7 @@ export class ArtifactCache {
     const tip = this.#tips.get(toTipKey(resolved.repoSource));
     const [last, { revision }] = [tip?.prefetched, resolved.target];
     if (!tip || last?.revision === revision) return last?.listing;
-    const scope = createScope(tip.scope);
+    const scope = createChildAbort(tip.scope);
     tip.prefetched = { revision, scope, listing: this.fetchListing(resolved, scope.signal) };
     last?.scope.abort(SOURCES_CLOSED);
     return tip.prefetched.listing;

@@ -1,14 +1,14 @@
 /** The controller's counterpart of Argo CD's repo-server: it polls, fetches and renders for all Applications and sets. */
 import type { SourceCommit } from "../../argo/api/progress.ts";
 import type { RepoRevision } from "../../argo/appset/generators/params.ts";
-import { raceAbort } from "../../core/abort.ts";
+import { createChildAbort, raceAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { createDamageError } from "../../source/fetch/inventory.ts";
 import { openCheckoutTree } from "../../source/fetch/tree.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import { checkRepoSource, checkRepoSources } from "../../source/resolve.ts";
 import { RenderPool } from "../../source/workspace/pool.ts";
-import { createScope, SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
+import { SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
 import type { Log } from "../options.ts";
 import { ArtifactCache, findDamageIn, type RefreshRequest, resolveRevisions } from "./artifacts.ts";
 import type { Artifact } from "./fetch.ts";
@@ -28,20 +28,20 @@ export class CachedTreeReader implements RepoTreeReader {
   constructor(deps: RepoDeps, onChange: () => void) {
     this.#deps = deps;
     this.#onChange = onChange;
-    this.#scope = createScope(deps.scope);
+    this.#scope = createChildAbort(deps.scope);
   }
 
   async browse<T>(
     options: TreeReadOptions,
     work: (open: (revision: RepoRevision) => Promise<CommitTree>) => Promise<T>,
   ): Promise<T> {
-    const [last, scope] = [this.#lastRead, createScope(this.#scope.signal)];
+    const [last, scope] = [this.#lastRead, createChildAbort(this.#scope.signal)];
     this.#lastRead = scope;
     const refresh = options.refresh && { since: performance.now(), hard: false };
     // A matrix opens one repository for each of its rows, and must see one commit in all.
     const trees = new Map<string, Promise<CommitTree>>();
     const used: Artifact[] = [];
-    const reading = createScope(scope.signal);
+    const reading = createChildAbort(scope.signal);
     const open = (revision: RepoRevision): Promise<CommitTree> => {
       const key = `${revision.repoURL} ${revision.revision}`;
       const tree =

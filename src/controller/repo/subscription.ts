@@ -1,13 +1,13 @@
 /** Keeps one Application's manifests current as its repositories move, and retries what fails. */
 import { listTargetRevisions, type SourceCommit } from "../../argo/api/progress.ts";
-import { onAbort, raceAbort } from "../../core/abort.ts";
+import { createChildAbort, onAbort, raceAbort } from "../../core/abort.ts";
 import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
 import { toDigest } from "../../core/json.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import { checkRepoSources, type RepoSource } from "../../source/resolve.ts";
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
-import { createScope, SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
+import { SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
 import { type RefreshRequest, resolveRevisions, type SourcePollers } from "./artifacts.ts";
 import type { ResolvedSource } from "./fetch.ts";
 import { RenderTask, type RenderTaskOptions, type RepoDeps } from "./render-task.ts";
@@ -31,8 +31,6 @@ interface RenderAttempt {
   readonly scope: AbortController;
   readonly task: RenderTask;
   readonly revisions: readonly string[];
-  /** Whether its project demands signatures. */
-  readonly isVerified: boolean;
   /** Whether the render has failed. A failure stands until its retry is due. */
   state: "current" | "failed" | "due";
 }
@@ -43,7 +41,7 @@ export class PollingSubscription implements RepoSubscription {
   readonly #scope: AbortController;
   #polls: PollState | undefined;
   #attempt: RenderAttempt | undefined;
-  /** The scope that holds the reports on signatures of the last read. */
+  /** The scope that holds the reports on signatures of the last read, if the project demanded any. */
   #verification: { readonly scope: AbortController } | undefined;
   /**
    * The scopes of what has been replaced. They end when no read is under way, by when their successors hold whatever
@@ -57,7 +55,7 @@ export class PollingSubscription implements RepoSubscription {
   constructor(deps: RepoDeps, onChange: (change: SourcesChange) => void) {
     this.#deps = deps;
     this.#onChange = onChange;
-    this.#scope = createScope(deps.scope);
+    this.#scope = createChildAbort(deps.scope);
     onAbort(this.#scope.signal, () => this.#resetRetry());
   }
 
@@ -140,10 +138,15 @@ export class PollingSubscription implements RepoSubscription {
     signal: AbortSignal,
   ): Promise<readonly ResolvedSource[]> {
     this.#retire(this.#verification);
-    const scope = createScope(this.#scope.signal);
+    const scope = createChildAbort(this.#scope.signal);
     this.#verification = { scope };
     try {
-      return await raceAbort(this.#deps.verifier.verify(resolved, integrity, scope.signal, refresh), signal);
+      const verified = await raceAbort(this.#deps.verifier.verify(resolved, integrity, scope.signal, refresh), signal);
+      if (verified.every((each, index) => each === resolved[index]) && this.#verification?.scope === scope) {
+        scope.abort(SOURCES_CLOSED);
+        this.#verification = undefined;
+      }
+      return verified;
     } catch (error) {
       if (!signal.aborted) this.#retryLater();
       throw error;
@@ -166,7 +169,7 @@ export class PollingSubscription implements RepoSubscription {
     const key = toDigest([pollEvery, repoSources.map((repoSource) => [repoSource.key, repoSource.source])]);
     if (last?.key === key) return last;
     this.#retire(last);
-    const scope = createScope(this.#scope.signal);
+    const scope = createChildAbort(this.#scope.signal);
     const polls = { key, scope, repoSources, pollers: cache.acquirePollers(repoSources, scope.signal), waiting: 0 };
     const subscriber = { pollEvery, onPolled: () => this.#onPolled(polls) };
     for (const poller of new Set(polls.pollers)) poller?.subscribe(subscriber, scope.signal);
@@ -188,7 +191,7 @@ export class PollingSubscription implements RepoSubscription {
   async #classify(resolved: readonly ResolvedSource[] | FairleadError): Promise<SourcesChange> {
     const attempt = this.#attempt;
     // Nothing is checked out of a commit whose signature has yet to be verified.
-    if (resolved instanceof FairleadError || attempt?.state !== "current" || attempt.isVerified) return "manifests";
+    if (resolved instanceof FairleadError || attempt?.state !== "current" || this.#verification) return "manifests";
     const hasMoved = ({ target }: ResolvedSource, index: number): boolean =>
       target.revision !== attempt.revisions[index];
     const moved = resolved.map((each, index) => hasMoved(each, index) && this.#deps.cache.prefetchListing(each));
@@ -207,11 +210,10 @@ export class PollingSubscription implements RepoSubscription {
     if (keys.key !== last?.key) this.#resetRetry();
     this.#retire(last);
     const earlier = last?.requestKey === keys.requestKey && !options.refresh?.hard ? last.task : undefined;
-    const scope = createScope(this.#scope.signal);
+    const scope = createChildAbort(this.#scope.signal);
     const task = new RenderTask(request, resolved, this.#deps, scope.signal, { ...options, earlier });
     const revisions = resolved.map(({ target }) => target.revision);
-    const isVerified = request.integrity?.digest !== undefined;
-    const attempt: RenderAttempt = { ...keys, scope, task, revisions, isVerified, state: "current" };
+    const attempt: RenderAttempt = { ...keys, scope, task, revisions, state: "current" };
     task.response.catch(() => {
       attempt.state = "failed";
       if (attempt === this.#attempt) this.#retryLater();

@@ -20,7 +20,8 @@ export class LatestObject<T extends KubeObject> {
     const [version, known] = [getVersion(object), getVersion(this.value)];
     const isNews = version > known || (version < known && (isListed || version < this.#watched));
     this.#watched = version;
-    if (isNews) this.value = object;
+    // Also at the same version, so that only the watch's copy is kept.
+    if (isNews || version === known) this.value = object;
     return isNews;
   }
 

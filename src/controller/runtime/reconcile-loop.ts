@@ -26,6 +26,7 @@ export class ReconcileLoop {
   #working: Promise<void> | undefined;
   #isDue = true;
   #timer: NodeJS.Timeout | undefined;
+  #delayed: NodeJS.Timeout | undefined;
   #failures = NO_ATTEMPTS;
 
   constructor(options: ReconcileLoopOptions) {
@@ -42,6 +43,11 @@ export class ReconcileLoop {
     this.#isDue = true;
     if (!this.signal.aborted) this.#working ??= this.#work();
   };
+
+  /** Asks for a reconcile after a delay, unless one starts sooner. */
+  enqueueIn(delay: number): void {
+    this.#delayed ??= setTimeout(this.enqueue, delay).unref();
+  }
 
   /** Asks for a reconcile, and resolves when none is due any more. */
   async flush(): Promise<void> {
@@ -64,6 +70,8 @@ export class ReconcileLoop {
       if (this.signal.aborted) break;
       this.#isDue = false;
       clearTimeout(this.#timer);
+      clearTimeout(this.#delayed);
+      this.#timer = this.#delayed = undefined;
       const delay = ((await this.#attempt()) ?? Number.POSITIVE_INFINITY) - now();
       if (Number.isFinite(delay)) this.#timer = setTimeout(this.enqueue, Math.min(delay + 1, LONGEST_TIMER));
       if (getPause) await sleep(getPause(), this.signal).catch(() => {});

@@ -18,6 +18,9 @@ export const WORK_LIMITS = {
   idleAfter: 0.1 * SECOND,
 };
 
+/** The share of its time from which the event loop counts as having none to spare. */
+const BUSY = 0.9;
+
 /** What the limiters of all clusters have in common. */
 export class WorkPool {
   taken = 0;
@@ -49,13 +52,24 @@ export class WorkLimiter extends Limiter {
   ): Promise<R> {
     const leave = await this.enter(signal, priority);
     let requests = 0;
-    const idle = setTimeout(() => requests === 0 && leave(), WORK_LIMITS.idleAfter);
+    let [since, checks] = [performance.eventLoopUtilization(), 0];
+    const restart = (): void => {
+      since = performance.eventLoopUtilization();
+      idle.refresh();
+    };
+    const idle = setTimeout(() => {
+      if (requests > 0) return;
+      // In a process with no time to spare, work may only be waiting for its turn.
+      const isBusy = performance.eventLoopUtilization(since).utilization > BUSY;
+      if (isBusy && ++checks * WORK_LIMITS.idleAfter < WORK_LIMITS.slowAfter) restart();
+      else leave();
+    }, WORK_LIMITS.idleAfter);
     const count = async <V>(request: () => Promise<V>): Promise<V> => {
       requests++;
       try {
         return await request();
       } finally {
-        if (--requests === 0) idle.refresh();
+        if (--requests === 0) restart();
       }
     };
     try {

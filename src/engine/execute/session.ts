@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import { onAbort } from "../../core/abort.ts";
+import { createChildAbort, onAbort } from "../../core/abort.ts";
 import { getRecordNamespace } from "../../core/app.ts";
 import { CLEAN_UP_TIME, noteAwaited, TimeoutError } from "../../core/deadline.ts";
 import { FairleadError } from "../../core/errors.ts";
@@ -103,7 +103,7 @@ export async function withLock<T>(
   signal?.addEventListener("abort", countDown);
   try {
     signal?.throwIfAborted();
-    const stops = AbortSignal.any([lock.lost, ...(signal ? [signal] : [])]);
+    const stops = createChildAbort(lock.lost, signal).signal;
     const write = createLockedWrite(lock);
     return await work({ ...target, caches: undefined, lock, write, signal: stops, shutdownSignal: shutdown.signal });
   } catch (error) {

@@ -1,4 +1,5 @@
 /** Reads a chart's values from a Secret or a ConfigMap, and follows their changes. */
+import { createChildAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { getFields, getText, toDigest } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
@@ -55,8 +56,8 @@ async function waitForValues(
   reference: ValuesReference,
   request: ValuesRequest,
 ): Promise<ClusterValues> {
-  const found = new AbortController();
-  const signal = AbortSignal.any([found.signal, ...(request.signal ? [request.signal] : [])]);
+  const found = createChildAbort(request.signal);
+  const { signal } = found;
   await watchValues(cluster, reference, { ...request, signal }, (values) => values && found.abort(values));
   request.signal?.throwIfAborted();
   return found.signal.reason;
