@@ -47,8 +47,9 @@ test("shares one listing and one checkout between many apps, and keeps only what
     await app.changed();
     expect((await app.read()).revisions).toEqual([second]);
   }
-  expect(runs()).toEqual([2, 2, 2]);
-  await expect.poll(() => checkoutsIn(folder)).toHaveLength(1);
+  expect(runs()).toEqual([2, 2, 1]);
+  // The files, and Git's own folder.
+  await expect.poll(() => checkoutsIn(folder)).toHaveLength(2);
   for (const app of apps) app.close();
   await expect.poll(() => checkoutsIn(folder)).toEqual([]);
   sources.close();

@@ -19,7 +19,6 @@ import { hashSpec } from "../../argo/status/staleness.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { findEarliest } from "../../health/finding.ts";
-import type { Cluster } from "../../kube/cluster.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
 import { type BackgroundTask, startBackgroundTask } from "./background-task.ts";
 import { Comparer } from "./comparer.ts";
@@ -124,7 +123,7 @@ export class SyncReconciler implements PhaseReconciler {
     status: ApplicationStatus,
     now: number,
   ): number | undefined {
-    this.#switchDestination(resolved?.projectContext.target.reader);
+    this.#switchDestination(resolved);
     const comparer = this.#destination?.comparer;
     const refresh = getRefreshRequest(application) ?? (hasGate ? getGateRefresh(status.operationState) : undefined);
     const operatingSince = this.#runner?.hasEnded === false ? this.#runner.startedAt : undefined;
@@ -135,13 +134,14 @@ export class SyncReconciler implements PhaseReconciler {
     return resolved && comparer?.refreshIfDue(resolved, refresh, operatingSince, now);
   }
 
-  #switchDestination(cluster: Cluster | undefined): void {
+  #switchDestination(resolved: ResolvedApplication | undefined): void {
+    const cluster = resolved?.projectContext.target.reader;
     const { caches } = this.#context.services;
     const old = this.#destination;
     if (old?.context.cache.cluster === cluster) return;
     old?.comparer.close();
     if (old) caches.release(old.context.cache);
-    const context = cluster && { ...this.#context, cache: caches.acquire(cluster) };
+    const context = resolved && cluster && { ...this.#context, cache: caches.acquire(cluster, resolved.app.name) };
     this.#destination = context && { context, comparer: new Comparer(context) };
   }
 

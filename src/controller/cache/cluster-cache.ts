@@ -1,5 +1,6 @@
 import { onAbort } from "../../core/abort.ts";
 import { APP_LABEL } from "../../core/app.ts";
+import { memoize } from "../../core/collections.ts";
 import type { ApiCatalog } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { RefCounted } from "../../core/ref-count.ts";
@@ -86,16 +87,24 @@ export class ClusterCaches {
   readonly #own: Cluster;
   readonly #closing = new AbortController();
   /** The names of the apps that this replica has. Only their objects and records are kept whole. */
-  readonly #apps = new Map<string, number>();
+  readonly #apps = new Map<string, { count: number; destination?: Cluster }>();
   #trimming: NodeJS.Timeout | undefined;
 
   constructor(own: Cluster) {
     this.#own = own;
-    this.records = new RecordCache(own, this.#retainBy(HEAD_LABEL), this.#closing.signal);
+    const retains = ({ metadata }: KubeObject) => this.#apps.has(metadata.labels?.[HEAD_LABEL] ?? "");
+    this.records = new RecordCache(own, retains, this.#closing.signal);
   }
 
-  acquire(cluster: Cluster): ClusterCache {
-    const options = { isRemote: cluster !== this.#own, pool: this.#pool, retains: this.#retainBy(APP_LABEL) };
+  /** `app` is the name of the one that deploys there. Two destinations may be one cluster, which is then not kept twice. */
+  acquire(cluster: Cluster, app: string): ClusterCache {
+    const known = this.#apps.get(app);
+    if (known) known.destination = cluster;
+    const retains = ({ metadata }: KubeObject): boolean => {
+      const owner = this.#apps.get(metadata.labels?.[APP_LABEL] ?? "");
+      return owner !== undefined && (owner.destination ?? cluster) === cluster;
+    };
+    const options = { isRemote: cluster !== this.#own, pool: this.#pool, retains };
     return this.#caches.acquire(cluster, (closed) => new ClusterCache(cluster, options, closed));
   }
 
@@ -105,13 +114,9 @@ export class ClusterCaches {
 
   /** Counts an app as this replica's, until the returned function is called. Apps of several namespaces may share a name. */
   addApp(name: string): () => void {
-    const count = (change: number): void => {
-      const total = (this.#apps.get(name) ?? 0) + change;
-      if (total > 0) this.#apps.set(name, total);
-      else this.#apps.delete(name);
-    };
-    count(1);
-    return () => count(-1);
+    const app = memoize(this.#apps, name, () => ({ count: 0 }));
+    app.count++;
+    return () => void (--app.count === 0 && this.#apps.delete(name));
   }
 
   /** Soon lets go of what belongs to apps that have gone to other replicas. */
@@ -125,9 +130,5 @@ export class ClusterCaches {
   close(): void {
     clearTimeout(this.#trimming);
     this.#closing.abort();
-  }
-
-  #retainBy(label: string): (object: KubeObject) => boolean {
-    return ({ metadata }) => this.#apps.has(metadata.labels?.[label] ?? "");
   }
 }

@@ -21,11 +21,24 @@ export const WORK_LIMITS = {
 /** The share of its time from which the event loop counts as having none to spare. */
 const BUSY = 0.9;
 
+/** Starts to measure. What it returns gives the share of the time since then in which the process was at work. */
+type LoadMeter = () => () => number;
+
+const measureEventLoop: LoadMeter = () => {
+  const start = performance.eventLoopUtilization();
+  return () => performance.eventLoopUtilization(start).utilization;
+};
+
 /** What the limiters of all clusters have in common. */
 export class WorkPool {
+  readonly measureLoad: LoadMeter;
   taken = 0;
   /** For each limiter that has work queued, the function that has it look for room. */
   readonly waiting = new Set<() => void>();
+
+  constructor(measureLoad = measureEventLoop) {
+    this.measureLoad = measureLoad;
+  }
 }
 
 type WorkTarget = Pick<SyncTarget, "cluster" | "recordCluster" | "caches">;
@@ -52,16 +65,15 @@ export class WorkLimiter extends Limiter {
   ): Promise<R> {
     const leave = await this.enter(signal, priority);
     let requests = 0;
-    let [since, checks] = [performance.eventLoopUtilization(), 0];
+    let [readLoad, checks] = [this.#pool.measureLoad(), 0];
     const restart = (): void => {
-      since = performance.eventLoopUtilization();
+      readLoad = this.#pool.measureLoad();
       idle.refresh();
     };
     const idle = setTimeout(() => {
       if (requests > 0) return;
       // In a process with no time to spare, work may only be waiting for its turn.
-      const isBusy = performance.eventLoopUtilization(since).utilization > BUSY;
-      if (isBusy && ++checks * WORK_LIMITS.idleAfter < WORK_LIMITS.slowAfter) restart();
+      if (readLoad() > BUSY && ++checks * WORK_LIMITS.idleAfter < WORK_LIMITS.slowAfter) restart();
       else leave();
     }, WORK_LIMITS.idleAfter);
     const count = async <V>(request: () => Promise<V>): Promise<V> => {
