@@ -14,7 +14,7 @@ import { isControlledBy } from "../../argo/appset/ownership.ts";
 import { findSteps } from "../../argo/appset/rolling-sync.ts";
 import { assessSetRollout } from "../../argo/appset/rollout-status.ts";
 import type { ApplicationSet } from "../../argo/appset/spec.ts";
-import { isFullSync } from "../../argo/operation/request.ts";
+import { isBegunSync } from "../../argo/operation/request.ts";
 import { buildRollbackOperation } from "../../argo/operation/rollback.ts";
 import { isRunByFairlead } from "../../argo/status/summary.ts";
 import { isSetRunByFairlead } from "../../argo/wait/set-state.ts";
@@ -37,9 +37,8 @@ function chooseEntry(application: Application, id: number | undefined): HistoryE
   const state = application.status?.operationState;
   const last = history.at(-1);
   // A sync that is under way is not in the history yet, and is what is to be undone.
-  const isSyncing =
-    state?.syncResult && isRunning(state) && isFullSync(state.operation) && !isRollback(state.operation);
-  const isAhead = isSyncing && last && !isSameDeployment(state.syncResult, last);
+  const isSyncing = state && isRunning(state) && isBegunSync(state) && !isRollback(state.operation);
+  const isAhead = isSyncing && last && !isSameDeployment(state.syncResult ?? state.operation.sync ?? {}, last);
   const byDefault = isAhead ? findLastSucceeded(history) : findRollbackTarget(history);
   const entry = id === undefined ? byDefault : history.find((each) => each.id === id);
   if (entry) return entry;

@@ -275,6 +275,8 @@ export class OperationRunner {
     if (event.type === "started") {
       this.#blocker = this.#progress = undefined;
       for (const { reason, message } of event.plan.hazards) if (reason) this.#context.onWarning(message);
+      // Only its result says which commit a person's sync has taken.
+      if (!this.#start.state.operation.initiatedBy?.automated) this.#context.onChange();
     }
     if (event.type === "object") this.#reports.set(event.object.id, event.object);
     this.#context.onProgress();

@@ -2,6 +2,7 @@ import type { Application, ApplicationStatus } from "../../argo/api/application.
 import { ANNOTATIONS, APPLICATIONS, CONTROLLER } from "../../argo/api/names.ts";
 import { isRunning } from "../../argo/api/operation.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
+import { isBegunSync } from "../../argo/operation/request.ts";
 import { formatObservedAnnotation, getObservedSpecHash, isObserved } from "../../argo/status/staleness.ts";
 import { findTransitions } from "../../argo/status/transitions.ts";
 import { isSameJson, toJson } from "../../core/json.ts";
@@ -40,7 +41,14 @@ function summarizeStatus({ sync, health, operationState: state, conditions }: Ap
   const standing = isRunning(state)
     ? [sync?.status === "Unknown", health?.status === "Degraded"]
     : [sync?.status, health?.status];
-  return [standing, state?.phase, state?.startedAt, state?.retryCount, conditions?.map(({ type }) => type)];
+  return [
+    standing,
+    isBegunSync(state),
+    state?.phase,
+    state?.startedAt,
+    state?.retryCount,
+    conditions?.map(({ type }) => type),
+  ];
 }
 
 const isSameStatus = (a: ApplicationStatus, b: ApplicationStatus): boolean =>
