@@ -1,4 +1,5 @@
 import { formatApp } from "../core/app.ts";
+import { memoize } from "../core/collections.ts";
 import { FairleadError } from "../core/errors.ts";
 import { type ObjectRef, toKey } from "../core/identity.ts";
 import { getList, getText } from "../core/json.ts";
@@ -21,9 +22,12 @@ export interface OwnershipIndex {
 const isSameResource = (ref: ObjectRef, listed: ResourceName): boolean =>
   listed.name === ref.name && toResourceKey(listed) === toKey(ref);
 
+const NAMES = new WeakMap<Application, ReadonlySet<string | undefined>>();
+
 export function isDeclaredBy(application: Application, ref: ObjectRef): boolean {
   // Checking a status costs more than this glance, and most have nothing of that name.
-  if (!getList(application, "status", "resources").some((each) => getText(each, "name") === ref.name)) return false;
+  const listNames = () => new Set(getList(application, "status", "resources").map((each) => getText(each, "name")));
+  if (!memoize(NAMES, application, listNames).has(ref.name)) return false;
   return (parseApplicationStatus(application.status).resources ?? []).some(
     (each) => isSameResource(ref, each) && !each.requiresPruning,
   );

@@ -128,11 +128,9 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   if (renderServer !== undefined) await waitForRenderServer(renderServer, log, signal);
   const caches = manager.add(new ClusterCaches(cluster));
   // It leaves its shard only after its reconcilers have stopped, so that the next replica finds the locks free.
-  const onShardChange = (): void => {
-    forBoth("reassign")();
-    caches.trimSoon();
-  };
-  shard = manager.add(await joinShard({ ...common, namespaces, onChange: onShardChange, onPush: sources.onPush }));
+  shard = manager.add(
+    await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.onPush }),
+  );
   const onAwaited = createPollRequester(shard, onPush, sources.resolveCommit);
   index = new ApplicationIndex({ namespaces, settings, resolve: sources.resolveCommit, onAwaited });
   const services = { ...common, settings, sources, telemetry, index, caches, background: new BackgroundQueue() };

@@ -56,6 +56,11 @@ export class Limiter {
     });
   }
 
+  resize(concurrency: number): void {
+    this.concurrency = concurrency;
+    this.admitWaiting();
+  }
+
   /** Drops the tasks that have yet to start. Their promises never settle. */
   clear(): void {
     for (const queue of Object.values(this.#waiting)) queue.clear();

@@ -13,8 +13,8 @@ export interface SyncTarget extends ReleaseDestination {
   /** The cluster that holds the app's record and lock. */
   readonly recordCluster: Cluster;
   /**
-   * What watches know of the two clusters. It serves a comparison, and a draft that the record's version then confirms
-   * under the lock. Whatever is read under the lock comes from the server.
+   * What watches know of the two clusters. It serves a comparison and a draft. Under the lock, the record's version
+   * is confirmed, each write is on condition that the cache was right, and all that is read comes from the server.
    */
   readonly caches?: { readonly objects?: ObjectCache; readonly records: ObjectCache };
   /** The cluster's address, as exclusions name it. */

@@ -148,8 +148,12 @@ test("each app is told whether a commit may have changed its manifests, or only 
   const { sources, follow } = opened();
   const apps = ["one", "two", "absent"].map((path) => follow({ repoURL: url, path }));
   await Promise.allSettled(apps.map((app) => app.read()));
-  await commit({ "two/a.yaml": configMap("b") });
+  const id = await commit({ "two/a.yaml": configMap("b") });
   sources.onPush({ urls: [url] });
   for (const app of apps) await app.changed();
-  expect(apps.map(({ onChange }) => onChange.mock.lastCall)).toEqual([["revision"], ["manifests"], ["manifests"]]);
+  expect(apps.map(({ onChange }) => onChange.mock.lastCall[0].sameManifestsAt)).toEqual([
+    [{ repoURL: url, revision: "HEAD", id }],
+    undefined,
+    undefined,
+  ]);
 });

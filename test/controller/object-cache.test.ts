@@ -48,19 +48,19 @@ test("it answers with what the watch has, for as long as that is connected", asy
 test("a write is read back while the watch is behind, and gives way to what comes after it", async () => {
   const { cache, find, watches } = openCache([versionOf("a", 5)]);
   await find("a");
-  cache.record(CONFIG_MAPS, versionOf("a", 13));
-  cache.record(CONFIG_MAPS, versionOf("a", 12));
+  cache.upsert(CONFIG_MAPS, versionOf("a", 13));
+  cache.upsert(CONFIG_MAPS, versionOf("a", 12));
   watches.get("managed").send("changed", versionOf("a", 12));
   expect(await find("a")).toEqual(versionOf("a", 13));
   watches.get("managed").send("deleted", versionOf("a", 14));
-  cache.record(CONFIG_MAPS, versionOf("a", 13));
+  cache.upsert(CONFIG_MAPS, versionOf("a", 13));
   expect(await find("a")).toBeUndefined();
 });
 
 test("after a restore of etcd, a new list wins over a write with a higher version", async () => {
   const { cache, find, watches } = openCache([]);
   await find("a");
-  cache.record(CONFIG_MAPS, versionOf("a", 50));
+  cache.upsert(CONFIG_MAPS, versionOf("a", 50));
   watches.get("managed").relist([versionOf("a", 3)], "4");
   expect(await find("a")).toEqual(versionOf("a", 3));
 });
@@ -81,4 +81,15 @@ test("only after many misses are the other objects' names watched, and then say 
   expect(await find("new")).toBeUndefined();
   watches.get("others").onConnection(false);
   expect(await find("newer")).toBeUndefined();
+});
+
+test("an object that the server no longer has is left to the server, until the watch says so too", async () => {
+  const { cache, find, watches } = openCache([versionOf("a", 5)]);
+  await find("a");
+  cache.invalidate({ api: CONFIG_MAPS, namespace: "prod", name: "a" });
+  watches.get("managed").send("changed", versionOf("a", 11));
+  expect(await find("a")).toBeUndefined();
+  watches.get("managed").send("deleted", versionOf("a", 12));
+  watches.get("managed").send("changed", versionOf("a", 13));
+  expect(await find("a")).toEqual(versionOf("a", 13));
 });

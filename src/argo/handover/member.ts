@@ -1,9 +1,9 @@
 import { toKey, toRef } from "../../core/identity.ts";
-import { getIn, toJson } from "../../core/json.ts";
+import { getIn, isSameJson, toJson } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { Application } from "../api/application.ts";
 import { APPLICATIONS } from "../api/names.ts";
-import { parseSourceProgress } from "../api/progress.ts";
+import { parseSourceProgress, type SourceCommit } from "../api/progress.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
 import { isSetObserved } from "../appset/ownership.ts";
 import { createResourceSelector } from "../operation/request.ts";
@@ -65,4 +65,16 @@ export function toFleetMember(object: FleetObject): FleetMember {
     signature: toJson([state, progress?.commits]),
     children: new Map(children.map((each) => [toResourceKey(each), !each.requiresPruning])),
   };
+}
+
+/** That an Application's manifests are the same at two sets of commits, of which its status may only know the first. */
+export interface UnpublishedAdvance {
+  readonly from: readonly SourceCommit[];
+  readonly to: readonly SourceCommit[];
+}
+
+/** A member as it will be once it has published that, if what it has published so far is of the first. */
+export function advanceMember(member: FleetMember, advance: UnpublishedAdvance | undefined): FleetMember {
+  if (!advance || member.state || member.broken || !isSameJson(member.commits, advance.from)) return member;
+  return { ...member, commits: [...advance.to], signature: `${member.signature} ${advance.to.map(({ id }) => id)}` };
 }

@@ -137,7 +137,7 @@ export class CascadeDeletion {
   async #render(application: Application): Promise<readonly Manifest[]> {
     const { settings, caches, sources } = this.#context.services;
     const resolved = resolveApplication(withMetadata(application, { deletionTimestamp: undefined }), settings);
-    const cache = caches.acquire(resolved.projectContext.target.reader, resolved.app.name);
+    const cache = caches.acquire(resolved.projectContext.target.reader, resolved.app);
     try {
       const request = createManifestRequest(resolved, { ...this.#context, cache });
       return (await sources.readOnce(request, this.#abort.signal)).manifests;

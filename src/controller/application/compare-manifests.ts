@@ -26,7 +26,7 @@ async function migrate(context: DestinationContext, resolved: ResolvedApplicatio
 export interface CompareOptions {
   readonly priority: Priority;
   /** Whether to read from the server what the watches know. */
-  readonly afresh?: boolean;
+  readonly bypassCache?: boolean;
   readonly signal: AbortSignal;
 }
 
@@ -35,19 +35,21 @@ export async function compareManifests(
   context: DestinationContext,
   resolved: ResolvedApplication,
   desired: ManifestResponse,
-  { priority, afresh, signal }: CompareOptions,
+  { priority, bypassCache, signal }: CompareOptions,
 ): Promise<{ raw: Comparison; result: ComparisonResult }> {
   const { cache, services } = context;
   // What awaits confirmation counts as prunable, since it is an operation that asks for that.
   const runRequest = { ...resolved.options, manifests: desired.manifests, confirmDeletion: true, signal };
-  const target = createCachedTarget(resolved, context, afresh);
+  const target = createCachedTarget(resolved, context, { bypassCache });
   const compareNow = (): Promise<Comparison> =>
     cache.limiter.runOn(target, { priority, signal }, (limited) => compare(limited, runRequest));
   const first = await compareNow();
   // Only the status knows of what Argo CD deployed and the sources no longer declare, and it is about to be replaced.
   const known = new Set(first.objects.map(({ ref }) => toKey(ref)));
   const dropped = first.recorded ? [] : listResources(context.getApplication()).filter((ref) => !known.has(toKey(ref)));
-  const hasAdopted = dropped.length > 0 && (await recordTrackedObjects(target, runRequest, dropped, "undeclared"));
+  const hasAdopted =
+    dropped.length > 0 &&
+    (await recordTrackedObjects({ ...target, caches: undefined }, runRequest, dropped, "undeclared"));
   const compared = hasAdopted ? await compareNow() : first;
   signal.throwIfAborted();
   if (compared.needsMigration) await migrate(context, resolved, signal);

@@ -15,69 +15,18 @@ import { formatApp } from "../../core/app.ts";
 import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
 import type { Priority } from "../../core/limiter.ts";
 import { createRedactor, redactError } from "../../core/redact.ts";
-import { MINUTE, SECOND } from "../../core/units.ts";
 import { MissingValuesError } from "../../core/values-reference.ts";
 import type { Comparison } from "../../engine/compare.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { RepoReadOptions, RepoSubscription, SourcesChange } from "../repo/types.ts";
 import { type CompareOptions, compareManifests, readDeployed } from "./compare-manifests.ts";
+import { type DirtyReason, isOnlyForSources, RESYNC_PERIOD, scheduleComparison } from "./comparison-schedule.ts";
 import type { DestinationContext } from "./context.ts";
 import { refuseDamagedFiles } from "./damaged-files.ts";
 import { createApplicationTarget, createManifestRequest } from "./target.ts";
 import { ResourceTracker } from "./tracker.ts";
 import { ValuesWatcher } from "./values-watcher.ts";
-
-/** The pause between comparisons that drift asks for. An operation's own writes look like drift, and are in no hurry. */
-const DRIFT_DEBOUNCE = { idle: 0.25 * SECOND, operating: 2 * SECOND };
-/** How soon to compare again for what no watch would report, such as an object with no label or an unserved kind. */
-const RESYNC_PERIOD = 2 * MINUTE;
-
-/** Why the last comparison may be out of date. */
-export type DirtyReason =
-  /** Someone has asked for a refresh. */
-  | "refresh"
-  /** The controller has written to the app's objects. */
-  | "written"
-  /** The Application's author has edited it. */
-  | "spec"
-  /** The resolved Application is not the one that was compared, as when its project has changed. */
-  | "config"
-  | "sources"
-  /** A gate needs a comparison that the last one did not include. */
-  | "scope"
-  /** The cluster has stopped answering, or answers again. */
-  | "outage"
-  | "drift"
-  /** An object could change without a watch seeing it. */
-  | "unwatched";
-
-/** The times that a comparison is scheduled by, in epoch milliseconds. */
-interface ComparisonTimes {
-  readonly now: number;
-  /** When the last comparison ended. */
-  readonly endedAt: number;
-  /** When to repeat one that failed or found a difference, even if nothing happens. */
-  readonly resyncAt: number;
-  /** When the run that is in progress began. */
-  readonly operatingSince?: number;
-}
-
-/** Says when the next comparison is due. It is urgent if someone may be waiting for it. */
-export function scheduleComparison(
-  dirty: ReadonlySet<DirtyReason>,
-  { now, endedAt, resyncAt, operatingSince }: ComparisonTimes,
-): { dueAt: number; priority: Priority } {
-  const isIdle = operatingSince === undefined;
-  const drift = Math.max(endedAt, operatingSince ?? 0) + DRIFT_DEBOUNCE[isIdle ? "idle" : "operating"];
-  const unwatched = endedAt + RESYNC_PERIOD;
-  const later: Partial<Record<DirtyReason, number>> = { drift, unwatched };
-  const isUrgent = dirty.has("refresh") || dirty.has("written") || dirty.has("spec") || (dirty.has("drift") && isIdle);
-  return {
-    dueAt: Math.min(resyncAt, ...[...dirty].map((each) => later[each] ?? now)),
-    priority: isUrgent ? "urgent" : "bulk",
-  };
-}
 
 interface RunningComparison {
   readonly key: string;
@@ -88,7 +37,7 @@ interface RunningComparison {
 interface RunOptions extends Pick<RepoReadOptions, "trustsCluster"> {
   readonly priority: Priority;
   /** Whether the last comparison stands if the manifests are the same. */
-  readonly mayCarryOver: boolean;
+  readonly skipsIfUnchanged: boolean;
 }
 
 type Findings = Omit<LastComparison, "key" | "specHash" | "refresh"> & { readonly isCarriedOver?: boolean };
@@ -124,7 +73,7 @@ export class Comparer {
     );
     this.#key = formatApp(context.getApplication().metadata);
     this.subscription = context.services.sources.subscribe((change) => this.#handleSourcesChange(change));
-    this.#valuesWatcher = new ValuesWatcher(() => this.#handleSourcesChange("manifests"));
+    this.#valuesWatcher = new ValuesWatcher(() => this.#handleSourcesChange({}));
     this.#stopListening = context.cache.onOutage(() => {
       this.#dirty.add("outage");
       context.onChange();
@@ -179,17 +128,14 @@ export class Comparer {
     const dirty = this.#collectDirtyReasons(resolved, refresh);
     const { dueAt, priority } = scheduleComparison(dirty, times);
     if (dueAt > now) return dueAt;
-    // If the manifests turn out the same, a comparison that only the sources have asked for is not needed.
-    const isDueAnyway =
-      scheduleComparison(new Set([...dirty].filter((each) => each !== "sources")), times).dueAt <= now;
     const resume = this.#context.services.background.pause();
-    void this.#run(resolved, refresh, { priority, mayCarryOver: !isDueAnyway }).finally(resume);
+    void this.#run(resolved, refresh, { priority, skipsIfUnchanged: isOnlyForSources(dirty, times) }).finally(resume);
     return undefined;
   }
 
   close(): void {
     this.#cancel();
-    this.#context.services.background.cancel(this.#key);
+    this.#leaveQueue();
     this.#stopListening();
     this.subscription.close();
     this.#valuesWatcher.close();
@@ -209,9 +155,11 @@ export class Comparer {
   }
 
   /** A commit that has not touched an idle app is only noted, and that can wait. */
-  #handleSourcesChange(change: SourcesChange): void {
-    if (change === "revision" && this.#findIdle()) {
-      this.#context.services.background.enqueue(this.#key, () => this.#noteRevision());
+  #handleSourcesChange({ sameManifestsAt }: SourcesChange): void {
+    const { background, index } = this.#context.services;
+    if (sameManifestsAt && this.#last && this.#getResolvedIfIdle()) {
+      index.setUnpublished(this.#key, { from: this.#last.tried.commits, to: sameManifestsAt });
+      background.enqueue(this.#key, () => this.#noteRevision());
       return;
     }
     this.#dirty.add("sources");
@@ -219,17 +167,22 @@ export class Comparer {
   }
 
   /** The Application, if nothing is going on for it and its last comparison may stand for a later commit. */
-  #findIdle(): ResolvedApplication | undefined {
+  #getResolvedIfIdle(): ResolvedApplication | undefined {
     const { resolved, isOperating } = this.#known ?? {};
     const isIdle = !isOperating && !this.#running && this.#dirty.size === 0 && resolved?.key === this.#last?.key;
     return isIdle && mayCarryOver(this.#last) ? resolved : undefined;
   }
 
   async #noteRevision(): Promise<void> {
-    const resolved = this.#findIdle();
-    if (!resolved) return this.#handleSourcesChange("manifests");
-    await this.#run(resolved, undefined, { priority: "bulk", mayCarryOver: true, trustsCluster: true });
+    const resolved = this.#getResolvedIfIdle();
+    if (!resolved) return this.#handleSourcesChange({});
+    await this.#run(resolved, undefined, { priority: "bulk", skipsIfUnchanged: true, trustsCluster: true });
     await this.#context.flush();
+  }
+
+  #leaveQueue(): void {
+    this.#context.services.background.cancel(this.#key);
+    this.#context.services.index.setUnpublished(this.#key, undefined);
   }
 
   #cancel(): void {
@@ -239,12 +192,12 @@ export class Comparer {
 
   async #run(resolved: ResolvedApplication, refresh: string | undefined, options: RunOptions): Promise<void> {
     const { key, specHash } = resolved;
-    const { cluster, background } = this.#context.services;
+    const { cluster } = this.#context.services;
     const abort = new AbortController();
     const { signal } = abort;
     const startedAt = performance.now();
     this.#cancel();
-    background.cancel(this.#key);
+    this.#leaveQueue();
     this.#running = { key, refresh, abort };
     this.#valuesWatcher.follow(resolved);
     this.#dirty.delete("sources");
@@ -268,10 +221,10 @@ export class Comparer {
   async #renderAndCompare(
     resolved: ResolvedApplication,
     reading: RepoReadOptions,
-    { priority, mayCarryOver }: RunOptions,
+    { priority, skipsIfUnchanged }: RunOptions,
   ): Promise<Findings> {
     const { cluster } = this.#context.services;
-    const comparing = { priority, afresh: reading.refresh === "hard", signal: reading.signal };
+    const comparing = { priority, bypassCache: reading.refresh === "hard", signal: reading.signal };
     const [last, resyncAt] = [this.#last, this.#resyncAt];
     this.#resyncAt = Number.POSITIVE_INFINITY;
     let tried = { commits: listTargetRevisions(resolved.sources), time: cluster.now() };
@@ -284,7 +237,7 @@ export class Comparer {
         ...reading,
         onResolved,
       });
-      const carried = mayCarryOver && carryOver(last, resolved, desired);
+      const carried = skipsIfUnchanged && carryOver(last, resolved, desired);
       if (carried) {
         this.#resyncAt = resyncAt;
         return { ...carried, tried, isCarriedOver: true };

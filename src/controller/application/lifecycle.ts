@@ -1,5 +1,4 @@
 import type { Application } from "../../argo/api/application.ts";
-import { toApp } from "../../argo/api/names.ts";
 import { formatApp } from "../../core/app.ts";
 import { getMessage } from "../../core/errors.ts";
 import { SECOND } from "../../core/units.ts";
@@ -21,7 +20,6 @@ export class ApplicationReconciler {
   readonly #services: ControllerServices;
   readonly #context: ReconcileContext;
   readonly #loop: ReconcileLoop;
-  readonly #removeFromCaches: () => void;
   #phase: PhaseReconciler | undefined;
 
   /** `after` resolves when the last reconciler for this name has ended. */
@@ -36,7 +34,7 @@ export class ApplicationReconciler {
     const patcher = new StatusPatcher(services, this.#loop.signal);
     this.#latest = new LatestObject(application);
     this.#services = services;
-    this.#removeFromCaches = services.caches.addApp(toApp(application).name);
+    services.caches.add(application);
     this.#context = {
       services,
       patch: async (base, patch, now) => {
@@ -71,7 +69,7 @@ export class ApplicationReconciler {
   /** Stops reconciling. An open operation is interrupted, and stays open for whoever gets the Application next. */
   async close(): Promise<void> {
     await Promise.all([this.#loop.close(), this.#phase?.close()]);
-    this.#removeFromCaches();
+    this.#services.caches.remove(this.application);
   }
 
   async #reconcile(): Promise<number | undefined> {

@@ -141,7 +141,7 @@ export class SyncReconciler implements PhaseReconciler {
     if (old?.context.cache.cluster === cluster) return;
     old?.comparer.close();
     if (old) caches.release(old.context.cache);
-    const context = resolved && cluster && { ...this.#context, cache: caches.acquire(cluster, resolved.app.name) };
+    const context = resolved && cluster && { ...this.#context, cache: caches.acquire(cluster, resolved.app) };
     this.#destination = context && { context, comparer: new Comparer(context) };
   }
 

@@ -262,7 +262,7 @@ export class OperationRunner {
     const isAutomated = Boolean(state.operation.initiatedBy?.automated) && !isRollback(state.operation);
     const awaitHandover = createSyncHandoverWait(getApplication, services.index, { desired, isAutomated });
     // A person may have changed an object a moment ago, and expects this very sync to undo that.
-    const target = { ...createCachedTarget(resolved, this.#context, !isAutomated), awaitHandover };
+    const target = { ...createCachedTarget(resolved, this.#context, { bypassCache: !isAutomated }), awaitHandover };
     return cache.limiter.runOn(target, { priority: "urgent", signal: this.#abort.signal }, (limited) =>
       supervise(options, undefined, (checked) => call(limited, checked)),
     );

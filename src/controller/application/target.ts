@@ -7,7 +7,7 @@ import { createReleaseRenderer, verifyRenders } from "../../engine/helm/renderer
 import { createValuesReader } from "../../engine/helm/values-reader.ts";
 import type { SyncTarget } from "../../engine/target.ts";
 import { DISCOVERY_HOLDS_FOR } from "../../kube/discovery.ts";
-import { reportAnswers } from "../cache/answers.ts";
+import { observeResponses } from "../cache/responses.ts";
 import type { ManifestRequest } from "../repo/types.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import type { DestinationContext } from "./context.ts";
@@ -21,11 +21,11 @@ export function createApplicationTarget(
   return buildSyncTarget(resolved, { cluster, namespace, ownership, catalogAge: DISCOVERY_HOLDS_FOR });
 }
 
-/** A target that tells the caches what it learns. Unless it is to read `afresh`, it also asks them first. */
+/** A target that tells the caches what it learns. It also asks them first, unless told to bypass them. */
 export function createCachedTarget(
   resolved: ResolvedApplication,
   { services, cache }: DestinationContext,
-  afresh = false,
+  { bypassCache = false }: { readonly bypassCache?: boolean } = {},
 ): SyncTarget {
   const target = createApplicationTarget(resolved, services);
   const { reader, writer } = resolved.projectContext.target;
@@ -33,8 +33,8 @@ export function createCachedTarget(
   const objects = reader === writer ? cache.objects : undefined;
   return {
     ...target,
-    cluster: reportAnswers(target.cluster, (api, object) => cache.objects.record(api, object)),
-    caches: afresh ? undefined : { objects, records: services.caches.records },
+    cluster: observeResponses(target.cluster, cache.objects),
+    caches: bypassCache ? undefined : { objects, records: services.caches.records },
   };
 }
 

@@ -117,7 +117,7 @@ export class ResourceTracker {
     // An arrow function would hold on to the live object.
     resource.watched = { api, ref, source: undefined, onChange: this.#handleChange.bind(this, resource) };
     objects.follow(resource.watched);
-    if (live) objects.record(api, live);
+    if (live) objects.upsert(api, live);
     return resource;
   }
 

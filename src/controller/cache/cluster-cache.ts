@@ -1,6 +1,7 @@
+import type { Application } from "../../argo/api/application.ts";
+import { toApp } from "../../argo/api/names.ts";
 import { onAbort } from "../../core/abort.ts";
-import { APP_LABEL } from "../../core/app.ts";
-import { memoize } from "../../core/collections.ts";
+import { APP_LABEL, type App } from "../../core/app.ts";
 import type { ApiCatalog } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { RefCounted } from "../../core/ref-count.ts";
@@ -9,13 +10,16 @@ import type { ChangeListener } from "../../kube/cache/indexed-cache.ts";
 import { Observer } from "../../kube/cache/observer.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { DISCOVERY_HOLDS_FOR, fetchCapabilities } from "../../kube/discovery.ts";
-import { HEAD_LABEL } from "../../record/store.ts";
+import { toRecordAddress } from "../../record/parts.ts";
 import type { Capabilities } from "../../source/source.ts";
 import { WorkLimiter, WorkPool } from "../runtime/work-limiter.ts";
 import { ManagedObjectCache } from "./object-cache.ts";
 import { RecordCache } from "./record-cache.ts";
+import { ShardApps } from "./shard-apps.ts";
 
 const SWEEP_INTERVAL = 30 * SECOND;
+/** A trim reads every object, so it is done once for all the apps that leave in this time. */
+const TRIM_DELAY = 60 * SECOND;
 
 interface ClusterCacheOptions {
   /** False for the cluster that has the Applications, whose outage no status could show. */
@@ -83,48 +87,44 @@ export class ClusterCache {
 export class ClusterCaches {
   readonly records: RecordCache;
   readonly #caches = new RefCounted<ClusterCache, Cluster>();
+  readonly #apps = new ShardApps();
   readonly #pool = new WorkPool();
   readonly #own: Cluster;
   readonly #closing = new AbortController();
-  /** The names of the apps that this replica has. Only their objects and records are kept whole. */
-  readonly #apps = new Map<string, { count: number; destination?: Cluster }>();
   #trimming: NodeJS.Timeout | undefined;
 
   constructor(own: Cluster) {
     this.#own = own;
-    const retains = ({ metadata }: KubeObject) => this.#apps.has(metadata.labels?.[HEAD_LABEL] ?? "");
-    this.records = new RecordCache(own, retains, this.#closing.signal);
+    this.records = new RecordCache(own, this.#apps, this.#closing.signal);
   }
 
-  /** `app` is the name of the one that deploys there. Two destinations may be one cluster, which is then not kept twice. */
-  acquire(cluster: Cluster, app: string): ClusterCache {
-    const known = this.#apps.get(app);
-    if (known) known.destination = cluster;
-    const retains = ({ metadata }: KubeObject): boolean => {
-      const owner = this.#apps.get(metadata.labels?.[APP_LABEL] ?? "");
-      return owner !== undefined && (owner.destination ?? cluster) === cluster;
-    };
-    const options = { isRemote: cluster !== this.#own, pool: this.#pool, retains };
-    return this.#caches.acquire(cluster, (closed) => new ClusterCache(cluster, options, closed));
+  acquire(cluster: Cluster, { name }: App): ClusterCache {
+    this.#apps.setDestination(name, cluster);
+    return this.#caches.acquire(cluster, (closed) => {
+      const retains = ({ metadata }: KubeObject): boolean => this.#apps.hasIn(metadata.labels?.[APP_LABEL], cluster);
+      return new ClusterCache(cluster, { isRemote: cluster !== this.#own, pool: this.#pool, retains }, closed);
+    });
   }
 
   release({ cluster }: ClusterCache): void {
     this.#caches.release(cluster);
   }
 
-  /** Counts an app as this replica's, until the returned function is called. Apps of several namespaces may share a name. */
-  addApp(name: string): () => void {
-    const app = memoize(this.#apps, name, () => ({ count: 0 }));
-    app.count++;
-    return () => void (--app.count === 0 && this.#apps.delete(name));
+  /** Counts an Application as this replica's. */
+  add(application: Application): void {
+    const app = toApp(application);
+    this.#apps.add(app.name);
+    // A replica says that it starts an operation before it writes a record.
+    if (application.status?.operationState) this.records.markTakenOver(toRecordAddress(app));
   }
 
-  /** Soon lets go of what belongs to apps that have gone to other replicas. */
-  trimSoon(): void {
-    this.#trimming ??= setTimeout(() => {
+  /** Soon lets go of what belongs to an Application that has gone, or has gone to another replica. */
+  remove(application: Application): void {
+    this.#apps.remove(toApp(application).name);
+    this.#trimming ??= setTimeout(async () => {
       this.#trimming = undefined;
-      for (const cache of [this.records, ...this.#caches.values().map(({ objects }) => objects)]) cache.trim();
-    }, SWEEP_INTERVAL).unref();
+      for (const cache of [this.records, ...this.#caches.values().map(({ objects }) => objects)]) await cache.trim();
+    }, TRIM_DELAY).unref();
   }
 
   close(): void {

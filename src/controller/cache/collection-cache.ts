@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
 import { toNamespacedName } from "../../kube/cache/informer.ts";
@@ -5,7 +6,9 @@ import { Reflector } from "../../kube/cache/reflector.ts";
 import type { Cluster, Collection, WatchEvent } from "../../kube/cluster.ts";
 
 /** How long a reader waits for the next page of the first list, before it asks the server for itself. */
-const PAGE_PATIENCE = 2 * SECOND;
+const PAGE_TIMEOUT = 2 * SECOND;
+
+const TRIMMED_AT_ONCE = 1000;
 
 /** What is kept of an object. As text it takes a third of the memory, and none of the garbage collector's time. */
 export interface CacheEntry {
@@ -34,7 +37,8 @@ export class CollectionCache {
   /** The entries of a list that is being read. */
   #listed = new Map<string, CacheEntry>();
   /** The answers that the watch has yet to bring, with the time of each. */
-  readonly #ahead = new Map<string, CacheEntry & { readonly at: number }>();
+  readonly #mutations = new Map<string, CacheEntry & { readonly at: number }>();
+  readonly #invalid = new Set<string>();
   readonly #listeners = new Map<string, EntryListener[]>();
   #isConnected = false;
   #loading: { readonly done: Promise<void>; end(): void } | undefined;
@@ -59,7 +63,7 @@ export class CollectionCache {
     return this.#listeners.size === 0;
   }
 
-  /** Whether it is as good as a request: a watch is connected, and its versions can be ordered. */
+  /** Whether it is at most a moment behind: a watch is connected, and its versions can be ordered. */
   get isLive(): boolean {
     return this.#isConnected && !Number.isNaN(this.reflector.resourceVersion);
   }
@@ -70,21 +74,34 @@ export class CollectionCache {
   }
 
   read(name: string): CacheEntry | undefined {
-    return this.#ahead.get(name) ?? this.#entries.get(name);
+    return this.#mutations.get(name) ?? this.#entries.get(name);
+  }
+
+  /** Undefined if only the server can tell. */
+  find(name: string): KubeObject | "absent" | undefined {
+    if (!this.isLive || this.#invalid.has(name)) return undefined;
+    const entry = this.read(name);
+    return entry ? entry.json && JSON.parse(entry.json) : "absent";
+  }
+
+  /** Leaves an object that may have gone to the server, until the watch or a response says what has become of it. */
+  invalidate(name: string): void {
+    if (this.read(name)) this.#invalid.add(name);
   }
 
   /** Takes in an object of the collection that the server has just answered with, so that no reader sees an older one. */
-  record(object: KubeObject): void {
+  upsert(object: KubeObject): void {
     const { state, resourceVersion } = this.reflector;
     const [name, version] = [toNamespacedName(object.metadata), object.metadata.resourceVersion];
     const known = this.read(name);
+    this.#invalid.delete(name);
     if (known && known.resourceVersion === version) {
-      if (!known.json && !this.#ahead.has(name)) this.#entries.set(name, this.#toEntry(name, object));
+      if (!known.json && !this.#mutations.has(name)) this.#entries.set(name, this.#toEntry(name, object));
       return;
     }
     const isAhead = state === "loading" || (state === "current" && Number(version) > resourceVersion);
     if (isAhead && !(Number(known?.resourceVersion) > Number(version)))
-      this.#ahead.set(name, { ...this.#toEntry(name, object), at: performance.now() });
+      this.#mutations.set(name, { ...this.#toEntry(name, object), at: performance.now() });
   }
 
   /** Tells `listener` whenever an object may have changed, until `unlisten`. */
@@ -99,19 +116,20 @@ export class CollectionCache {
   }
 
   /** Lets go of the objects that are no longer to be retained. */
-  trim(): void {
-    for (const [name, { resourceVersion, json }] of this.#entries) {
-      if (json && !this.#keeps(name, JSON.parse(json))) this.#entries.set(name, { resourceVersion, json: undefined });
+  async trim(): Promise<void> {
+    const entries = this.#entries;
+    let seen = 0;
+    for (const [name, { resourceVersion, json }] of entries) {
+      if (json && !this.#listeners.has(name) && !this.#retains?.(JSON.parse(json)))
+        entries.set(name, { resourceVersion, json: undefined });
+      if (++seen % TRIMMED_AT_ONCE === 0) await nextTurn();
     }
-  }
-
-  #keeps(name: string, object: KubeObject): boolean {
-    return this.#listeners.has(name) || this.#retains?.(object) === true;
   }
 
   #toEntry(name: string, object: KubeObject): CacheEntry {
     const { resourceVersion } = object.metadata;
-    return { resourceVersion, json: this.#keeps(name, object) ? JSON.stringify(object) : undefined };
+    const isKept = this.#listeners.has(name) || this.#retains?.(object);
+    return { resourceVersion, json: isKept ? JSON.stringify(object) : undefined };
   }
 
   #awaitPage(): void {
@@ -120,7 +138,7 @@ export class CollectionCache {
     let end = (): void => {};
     const done = new Promise<void>((resolve) => {
       end = () => resolve(clearTimeout(timer));
-      timer = setTimeout(() => this.#stopLoading(), PAGE_PATIENCE).unref();
+      timer = setTimeout(() => this.#stopLoading(), PAGE_TIMEOUT).unref();
     });
     this.#loading = { done, end };
     last?.end();
@@ -149,24 +167,27 @@ export class CollectionCache {
     const { asOf, resourceVersion } = this.reflector;
     this.#takePage(items);
     [this.#entries, this.#listed] = [this.#listed, new Map()];
-    for (const [name, answer] of this.#ahead) {
+    for (const [name, answer] of this.#mutations) {
       // A list that was asked for later is newer whatever its version, as after a restore of etcd.
-      if (answer.at < asOf || !(Number(answer.resourceVersion) > resourceVersion)) this.#ahead.delete(name);
+      if (answer.at < asOf || !(Number(answer.resourceVersion) > resourceVersion)) this.#mutations.delete(name);
     }
+    for (const name of this.#invalid) if (!this.read(name)) this.#invalid.delete(name);
     this.#settle();
   }
 
   #update(object: KubeObject, isDeleted: boolean): void {
     const name = toNamespacedName(object.metadata);
+    if (isDeleted) this.#invalid.delete(name);
     if (isDeleted) this.#entries.delete(name);
     else this.#entries.set(name, this.#toEntry(name, object));
-    if (!(Number(this.#ahead.get(name)?.resourceVersion) > this.reflector.resourceVersion)) this.#ahead.delete(name);
+    if (!(Number(this.#mutations.get(name)?.resourceVersion) > this.reflector.resourceVersion))
+      this.#mutations.delete(name);
     for (const listener of this.#listeners.get(name) ?? []) listener.onChange();
   }
 
   /** Wakes all who wait or listen, after a list or a failure. */
   #settle(): void {
-    if (this.reflector.state === "unreadable") this.#ahead.clear();
+    if (this.reflector.state === "unreadable") this.#mutations.clear();
     this.#stopLoading();
     for (const listener of [...this.#listeners.values()].flat()) listener.onChange();
   }

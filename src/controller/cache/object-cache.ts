@@ -6,6 +6,7 @@ import { toNamespacedName } from "../../kube/cache/informer.ts";
 import type { Cluster, Endpoint, ObjectAddress, ObjectCache } from "../../kube/cluster.ts";
 import { NAMESPACES } from "../../kube/endpoints.ts";
 import { type CacheEntry, CollectionCache } from "./collection-cache.ts";
+import type { ResponseObserver } from "./responses.ts";
 
 /**
  * The parts of a kind that are watched. That an object is not among the `managed` ones leaves open whether it exists,
@@ -30,7 +31,7 @@ export interface WatchedObject {
 }
 
 /** The apps' objects in one cluster. However many the apps are, it has one watch for each kind that they declare. */
-export class ManagedObjectCache implements ObjectCache {
+export class ManagedObjectCache implements ObjectCache, ResponseObserver {
   readonly #cluster: Cluster;
   readonly #retains: (object: KubeObject) => boolean;
   readonly #signal: AbortSignal;
@@ -49,19 +50,21 @@ export class ManagedObjectCache implements ObjectCache {
     const isNamespace = toKindKey(address.api) === toKindKey(NAMESPACES);
     const name = toNamespacedName(address);
     const cache = await this.#load(address, isNamespace ? "all" : "managed");
-    const others = cache.isLive && !cache.read(name) && !isNamespace ? await this.#loadOthers(address) : undefined;
-    if (!cache.isLive) return undefined;
-    const entry = cache.read(name);
-    if (entry) return entry.json && JSON.parse(entry.json);
-    return others?.isLive && !others.read(name) ? "absent" : undefined;
+    if (cache.isLive && cache.read(name)) return cache.find(name);
+    const others = cache.isLive && !isNamespace ? await this.#loadOthers(address) : undefined;
+    const found = cache.find(name);
+    return found !== "absent" || others?.find(name) === "absent" ? found : undefined;
   }
 
-  /** Takes in an object that the server has just answered with. */
-  record(api: Endpoint, object: KubeObject): void {
+  upsert(api: Endpoint, object: KubeObject): void {
     const { namespace, labels } = object.metadata;
     const part = labels?.[APP_LABEL] === undefined ? "others" : "managed";
-    for (const key of [toCacheKey(api, part), namespace ? toCacheKey(api, part, namespace) : toCacheKey(api, "all")])
-      this.#caches.get(key)?.record(object);
+    for (const cache of this.#findCaches(api, part, namespace)) cache.upsert(object);
+  }
+
+  invalidate(address: ObjectAddress): void {
+    for (const cache of this.#findCaches(address.api, "managed", address.namespace))
+      cache.invalidate(toNamespacedName(address));
   }
 
   /** An object as the watch on its kind has it, which tells of each change from now on. One with no app's label is `absent`. */
@@ -95,8 +98,14 @@ export class ManagedObjectCache implements ObjectCache {
     this.#misses.clear();
   }
 
-  trim(): void {
-    for (const cache of this.#caches.values()) cache.trim();
+  async trim(): Promise<void> {
+    for (const cache of this.#caches.values()) await cache.trim();
+  }
+
+  /** The open caches that would have an object of this part and namespace. */
+  #findCaches(api: Endpoint, part: Part, namespace: string | undefined): CollectionCache[] {
+    const keys = [toCacheKey(api, part), namespace ? toCacheKey(api, part, namespace) : toCacheKey(api, "all")];
+    return keys.flatMap((key) => this.#caches.get(key) ?? []);
   }
 
   #open(api: Endpoint, part: Part, namespace?: string): CollectionCache {

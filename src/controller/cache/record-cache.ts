@@ -4,8 +4,9 @@ import { toNamespacedName } from "../../kube/cache/informer.ts";
 import type { Cluster, ObjectAddress, ObjectCache } from "../../kube/cluster.ts";
 import { SECRETS } from "../../kube/endpoints.ts";
 import { HEAD_LABEL } from "../../record/store.ts";
-import { reportAnswers } from "./answers.ts";
 import { CollectionCache } from "./collection-cache.ts";
+import { observeResponses } from "./responses.ts";
+import type { ShardApps } from "./shard-apps.ts";
 
 /** The heads of the Applications' records, with one watch for each namespace that has Applications. */
 export class RecordCache implements ObjectCache {
@@ -13,30 +14,42 @@ export class RecordCache implements ObjectCache {
   readonly cluster: Cluster;
   readonly #caches = new Map<string | undefined, CollectionCache>();
   readonly #open: (namespace: string | undefined) => CollectionCache;
+  /** By `namespace/name`, the records that another replica may have written just before this time. */
+  readonly #takenOver = new Map<string, number>();
 
-  constructor(cluster: Cluster, retains: (head: KubeObject) => boolean, signal: AbortSignal) {
-    this.#open = (namespace) =>
-      new CollectionCache({
-        cluster,
-        collection: { api: SECRETS, namespace, labelSelector: HEAD_LABEL },
-        retains,
-        signal,
-      });
-    this.cluster = reportAnswers(cluster, ({ kind }, object) => {
-      const { namespace, labels } = object.metadata;
-      if (kind === SECRETS.kind && labels?.[HEAD_LABEL] !== undefined) this.#caches.get(namespace)?.record(object);
+  constructor(cluster: Cluster, apps: ShardApps, signal: AbortSignal) {
+    const retains = ({ metadata }: KubeObject): boolean => apps.has(metadata.labels?.[HEAD_LABEL]);
+    this.#open = (namespace) => {
+      const collection = { api: SECRETS, namespace, labelSelector: HEAD_LABEL };
+      return new CollectionCache({ cluster, collection, retains, signal });
+    };
+    this.cluster = observeResponses(cluster, {
+      upsert: ({ kind }, object) => {
+        if (kind !== SECRETS.kind || object.metadata.labels?.[HEAD_LABEL] === undefined) return;
+        this.#caches.get(object.metadata.namespace)?.upsert(object);
+        this.#takenOver.delete(toNamespacedName(object.metadata));
+      },
+      invalidate: (address) => {
+        if (address.api.kind !== SECRETS.kind) return;
+        this.#caches.get(address.namespace)?.invalidate(toNamespacedName(address));
+        this.#takenOver.delete(toNamespacedName(address));
+      },
     });
   }
 
-  async find(address: ObjectAddress): Promise<KubeObject | "absent" | undefined> {
-    const cache = memoize(this.#caches, address.namespace, () => this.#open(address.namespace));
-    await cache.waitUntilLoaded();
-    if (!cache.isLive) return undefined;
-    const entry = cache.read(toNamespacedName(address));
-    return entry ? entry.json && JSON.parse(entry.json) : "absent";
+  /** Has the next read of a record go to the server, unless a later list has it. To miss a sync's end would run its hooks again. */
+  markTakenOver(address: ObjectAddress): void {
+    if (this.#caches.has(address.namespace)) this.#takenOver.set(toNamespacedName(address), performance.now());
   }
 
-  trim(): void {
-    for (const cache of this.#caches.values()) cache.trim();
+  async find(address: ObjectAddress): Promise<KubeObject | "absent" | undefined> {
+    const name = toNamespacedName(address);
+    const cache = memoize(this.#caches, address.namespace, () => this.#open(address.namespace));
+    await cache.waitUntilLoaded();
+    return (this.#takenOver.get(name) ?? 0) < cache.reflector.asOf ? cache.find(name) : undefined;
+  }
+
+  async trim(): Promise<void> {
+    for (const cache of this.#caches.values()) await cache.trim();
   }
 }

@@ -1,7 +1,7 @@
 /** The pollers and fetched files that Applications share. */
 
 import type { SourceCommit } from "../../argo/api/progress.ts";
-import { createChildAbort } from "../../core/abort.ts";
+import { createChildAbort, onAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { RefCounted } from "../../core/ref-count.ts";
 import { FULL_COMMIT } from "../../source/fetch/git/refs.ts";
@@ -24,7 +24,7 @@ export interface RefreshRequest {
 export type SourcePollers = readonly (RevisionPoller | undefined)[];
 
 /** What is known of a branch or a tag that Applications follow. */
-interface Tip {
+interface TrackedRef {
   readonly scope: AbortSignal;
   /** The last fetch of it, whose files the next one may move on. */
   last?: SharedFetch;
@@ -43,14 +43,15 @@ export interface ArtifactRead<T> {
   readonly paths?: readonly (readonly string[] | undefined)[];
 }
 
-const toTipKey = ({ key, revision }: RepoSource): string => `${key} ${revision}`;
+const toRefKey = ({ key, revision }: RepoSource): string => `${key} ${revision}`;
 
 export class ArtifactCache {
   readonly #pool: RenderPool;
   readonly #log: Log;
   readonly #pollers = new RefCounted<RevisionPoller>(SOURCES_CLOSED);
+  readonly #pollersByIdentity = new RefCounted<Set<RevisionPoller>>(SOURCES_CLOSED);
   readonly #fetches = new RefCounted<SharedFetch>(SOURCES_CLOSED);
-  readonly #tips = new RefCounted<Tip>(SOURCES_CLOSED);
+  readonly #refs = new RefCounted<TrackedRef>(SOURCES_CLOSED);
 
   constructor(pool: RenderPool, log: Log) {
     this.#pool = pool;
@@ -66,24 +67,22 @@ export class ArtifactCache {
       `${isGit ? toRepoIdentity(source.repoURL) : key} ${revision}`;
     return repoSources.map((own) => {
       if (own.isFixed) return undefined;
-      if (own.isGit) this.#tips.hold(toTipKey(own), until, (scope) => ({ scope }));
+      if (own.isGit) this.#refs.hold(toRefKey(own), until, (scope) => ({ scope }));
       const repoSource = repoSources.find((other) => nameOf(other) === nameOf(own)) ?? own;
       const key = repoSource.isGit ? repoSource.key : nameOf(repoSource);
-      return this.#pollers.hold(key, until, (scope) => new RevisionPoller(repoSource, this.#pool, this.#log, scope));
+      return this.#pollers.hold(key, until, (scope) => this.#createPoller(repoSource, scope));
     });
   }
 
   poll(urls: readonly string[]): void {
-    const identities = new Set(urls.map(toRepoIdentity));
     const now = performance.now();
-    for (const poller of this.#pollers.values()) if (identities.has(poller.identity)) void poller.waitForPoll(now);
+    for (const poller of urls.flatMap((url) => this.#findPollers(url))) void poller.waitForPoll(now);
   }
 
   /** The commit that a revision means, by the latest poll of its repository under any credentials. */
   resolveCommit({ repoURL, revision }: SourceCommit): string | undefined {
     if (FULL_COMMIT.test(revision)) return revision;
-    const identity = toRepoIdentity(repoURL);
-    const pollers = this.#pollers.values().filter((each) => each.isGit && each.identity === identity);
+    const pollers = this.#findPollers(repoURL).filter(({ isGit }) => isGit);
     const [latest] = pollers.flatMap(({ answer }) => answer ?? []).sort((a, b) => b.at - a.at);
     const found = latest?.lookup(revision);
     return found instanceof FairleadError ? undefined : found?.revision;
@@ -96,13 +95,13 @@ export class ArtifactCache {
 
   /** As `fetchListing`, for the commit that a branch has moved to. It is once for all who follow that, and they hold nothing. */
   prefetchListing(resolved: ResolvedSource): Promise<ArtifactListing> | undefined {
-    const tip = this.#tips.get(toTipKey(resolved.repoSource));
-    const [last, { revision }] = [tip?.prefetched, resolved.target];
-    if (!tip || last?.revision === revision) return last?.listing;
-    const scope = createChildAbort(tip.scope);
-    tip.prefetched = { revision, scope, listing: this.fetchListing(resolved, scope.signal) };
+    const ref = this.#refs.get(toRefKey(resolved.repoSource));
+    const [last, { revision }] = [ref?.prefetched, resolved.target];
+    if (!ref || last?.revision === revision) return last?.listing;
+    const scope = createChildAbort(ref.scope);
+    ref.prefetched = { revision, scope, listing: this.fetchListing(resolved, scope.signal) };
     last?.scope.abort(SOURCES_CLOSED);
-    return tip.prefetched.listing;
+    return ref.prefetched.listing;
   }
 
   /** Fetches a source, whose files then stay as they are for as long as `reading` lasts. */
@@ -139,16 +138,31 @@ export class ArtifactCache {
     }
   }
 
+  #createPoller(repoSource: RepoSource, scope: AbortSignal): RevisionPoller {
+    const poller = new RevisionPoller(repoSource, this.#pool, this.#log, scope);
+    const others = this.#pollersByIdentity.hold(poller.identity, scope, () => new Set()).add(poller);
+    onAbort(scope, () => others.delete(poller));
+    return poller;
+  }
+
+  #findPollers(url: string): RevisionPoller[] {
+    return [...(this.#pollersByIdentity.get(toRepoIdentity(url)) ?? [])];
+  }
+
   #hold(resolved: ResolvedSource, until: AbortSignal, refresh: RefreshRequest | undefined): SharedFetch {
     const key = `${resolved.repoSource.key} ${resolved.target.revision}`;
     // Unlike a commit, a chart's version can be published again.
     if (refresh?.hard && !resolved.repoSource.isGit) this.#fetches.forget(key);
-    const tip = this.#tips.get(toTipKey(resolved.repoSource));
+    const ref = this.#refs.get(toRefKey(resolved.repoSource));
     const shared = this.#fetches.hold(key, until, (scope) => {
       const onUnusable = () => this.#fetches.get(key) === shared && this.#fetches.forget(key);
-      return new SharedFetch(resolved, { pool: this.#pool, log: this.#log, scope, onUnusable }, tip?.last?.handOver());
+      return new SharedFetch(
+        resolved,
+        { pool: this.#pool, log: this.#log, scope, onUnusable },
+        ref?.last?.releaseCheckout(),
+      );
     });
-    if (tip) tip.last = shared;
+    if (ref) ref.last = shared;
     return shared;
   }
 }

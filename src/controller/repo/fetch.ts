@@ -60,7 +60,7 @@ interface Folders {
 }
 
 /** The folders of an earlier commit, for a later one to go on from. */
-interface Inheritance {
+interface ReusableCheckout {
   readonly folders: Folders;
   readonly checkout: ListedCheckout;
 }
@@ -70,7 +70,7 @@ interface SharedFetchDeps {
   readonly log: Log;
   /** Aborts when nobody holds it any more. */
   readonly scope: AbortSignal;
-  /** Called when its files are damaged or have been handed over, so that the next reader gets another fetch. */
+  /** Called when its files are damaged or have been released, so that the next reader gets another fetch. */
   onUnusable(): void;
 }
 
@@ -81,15 +81,15 @@ export class SharedFetch {
   #failedAt: number | undefined;
   #failures = 0;
   #readers = 0;
-  #inherited: Inheritance | undefined;
+  #reusable: ReusableCheckout | undefined;
   /** What it has on disk, and removes at its end. */
   #owned: { readonly folders: Folders; readonly checkout?: ListedCheckout } | undefined;
   #isDamaged = false;
 
-  constructor(resolved: ResolvedSource, deps: SharedFetchDeps, inherited?: Inheritance) {
+  constructor(resolved: ResolvedSource, deps: SharedFetchDeps, reusable?: ReusableCheckout) {
     this.#resolved = resolved;
     this.#deps = deps;
-    this.#inherited = inherited;
+    this.#reusable = reusable;
   }
 
   /** Shares a success for good, and a failure for a while, unless it is from before `since`. */
@@ -113,7 +113,7 @@ export class SharedFetch {
   }
 
   /** Gives up its checkout, if nobody is reading that and it can be moved on. */
-  handOver(): Inheritance | undefined {
+  releaseCheckout(): ReusableCheckout | undefined {
     const { folders, checkout } = this.#owned ?? {};
     if (!folders || !checkout?.gitDir || this.#readers > 0 || this.#isDamaged) return undefined;
     this.#owned = undefined;
@@ -123,12 +123,12 @@ export class SharedFetch {
 
   async #fetch(): Promise<Artifact> {
     const { pool, scope } = this.#deps;
-    const folders = this.#inherited?.folders ?? (await createFolders(pool));
+    const folders = this.#reusable?.folders ?? (await createFolders(pool));
     try {
       const files = await pool.fetch("checkout", this.#resolved.repoSource, scope, (workspace) => {
         // A second try finds the folder in no known state.
-        const earlier = this.#inherited?.checkout;
-        this.#inherited = undefined;
+        const earlier = this.#reusable?.checkout;
+        this.#reusable = undefined;
         return fetchInto(folders, this.#resolved, workspace, earlier);
       });
       this.#owned = { folders, checkout: files.checkout };
@@ -136,16 +136,20 @@ export class SharedFetch {
         if (this.#owned) void removeFolders(folders);
         this.#owned = undefined;
       });
-      return { ...files, renders: new PacedLimiter(RENDERS_AT_ONCE, RENDER_TURN), findDamage: this.#checkOn(files) };
+      return {
+        ...files,
+        renders: new PacedLimiter(RENDERS_AT_ONCE, RENDER_TURN),
+        findDamage: this.#createDamageCheck(files),
+      };
     } catch (error) {
-      this.#inherited = undefined;
+      this.#reusable = undefined;
       await removeFolders(folders);
       throw error;
     }
   }
 
   /** Makes the check for damage. All who want the whole checked while that is under way share the next such check. */
-  #checkOn({ inventory, revision }: FetchedFiles): Artifact["findDamage"] {
+  #createDamageCheck({ inventory, revision }: FetchedFiles): Artifact["findDamage"] {
     const { scope, log, onUnusable } = this.#deps;
     let known: string | undefined;
     const check = async (some: FileInventory): Promise<string | undefined> => {
@@ -205,6 +209,6 @@ async function fetchInto(
     const pulled = await pull({ ...source, targetRevision: target.revision }, workspace, folder);
     return { ...pulled, inventory: await readFileInventory(folder) };
   }
-  const checkout = await checkOutInto(folder, wanted, workspace, git);
+  const checkout = await checkOutInto(folder, wanted, workspace, repoSource.isFixed ? undefined : git);
   return { ...checkout, path: folder, checkout };
 }

@@ -49,6 +49,8 @@ export class PollingSubscription implements RepoSubscription {
    */
   #retired: AbortController[] = [];
   #reads = 0;
+  /** How often a poll has found other revisions. */
+  #moves = 0;
   #failures = 0;
   #retry: NodeJS.Timeout | undefined;
 
@@ -182,22 +184,29 @@ export class PollingSubscription implements RepoSubscription {
     const resolved = resolveRevisions(polls.repoSources, polls.pollers);
     if (resolved === undefined || summarizeRevisions(resolved) === polls.seen) return;
     polls.seen = summarizeRevisions(resolved);
-    void this.#classify(resolved).then((change) => {
-      if (polls === this.#polls && !this.#scope.signal.aborted) this.#notify(change);
+    const move = ++this.#moves;
+    void this.#listUntouchedCommits(resolved).then((sameManifestsAt) => {
+      // A later commit has its own word, and has ended the fetch of this one.
+      const isLatest = move === this.#moves && polls === this.#polls;
+      if (isLatest && !this.#scope.signal.aborted) this.#notify({ sameManifestsAt });
     });
   }
 
-  /** What new revisions mean for the last render. It takes a look at the commits' listings, which all apps share. */
-  async #classify(resolved: readonly ResolvedSource[] | FairleadError): Promise<SourcesChange> {
+  /** The new commits, if they have left the last render's inputs alone. It looks at their listings, which all apps share. */
+  async #listUntouchedCommits(
+    resolved: readonly ResolvedSource[] | FairleadError,
+  ): Promise<SourceCommit[] | undefined> {
     const attempt = this.#attempt;
     // Nothing is checked out of a commit whose signature has yet to be verified.
-    if (resolved instanceof FairleadError || attempt?.state !== "current" || this.#verification) return "manifests";
+    if (resolved instanceof FairleadError || attempt?.state !== "current" || this.#verification) return undefined;
     const hasMoved = ({ target }: ResolvedSource, index: number): boolean =>
       target.revision !== attempt.revisions[index];
     const moved = resolved.map((each, index) => hasMoved(each, index) && this.#deps.cache.prefetchListing(each));
-    if (moved.includes(undefined)) return "manifests";
+    if (moved.includes(undefined)) return undefined;
     const listings = await Promise.all(moved.map((each) => each || undefined)).catch(() => undefined);
-    return listings && attempt === this.#attempt && attempt.task.isUntouchedBy(listings) ? "revision" : "manifests";
+    return listings && attempt === this.#attempt && attempt.task.isUntouchedBy(listings)
+      ? resolved.flatMap(toSourceCommit)
+      : undefined;
   }
 
   #startRender(
@@ -235,7 +244,7 @@ export class PollingSubscription implements RepoSubscription {
         if (this.#retry !== retry) return;
         this.#retry = undefined;
         if (this.#attempt?.state === "failed") this.#attempt.state = "due";
-        this.#notify("manifests");
+        this.#notify({});
       },
       computeDelay(++this.#failures, FAILURE_BACKOFF),
     );

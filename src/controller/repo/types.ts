@@ -50,15 +50,18 @@ export interface RepoReadOptions {
    * again, after this call has begun, and `hard` renders again too.
    */
   readonly refresh?: "normal" | "hard";
-  /** Whether manifests may be reused without asking if the cluster would still give their render the same answers. */
+  /** Whether manifests may be reused without reading their values, their release and their lookups again. */
   readonly trustsCluster?: boolean;
   readonly signal: AbortSignal;
   /** Called with the commits that are about to be rendered. */
   onResolved?(commits: SourceCommit[]): void;
 }
 
-/** What reading again may give: other manifests or an error, or only a new revision for the same manifests. */
-export type SourcesChange = "manifests" | "revision";
+/** Why reading again may give something else. */
+export interface SourcesChange {
+  /** The commits that the sources have moved to, if those are known to give the same manifests. */
+  readonly sameManifestsAt?: readonly SourceCommit[];
+}
 
 /** One Application's subscription to its repositories. */
 export interface RepoSubscription {

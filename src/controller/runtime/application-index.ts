@@ -9,10 +9,11 @@ import {
   type PruneHold,
   type PrunerProgress,
 } from "../../argo/handover/holds.ts";
-import { type FleetMember, toFleetMember } from "../../argo/handover/member.ts";
+import { advanceMember, type FleetMember, toFleetMember, type UnpublishedAdvance } from "../../argo/handover/member.ts";
 import { createOwnershipIndex, type OwnershipIndex } from "../../argo/ownership.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort, withChildAbort } from "../../core/abort.ts";
+import { memoize } from "../../core/collections.ts";
 import type { ObjectRef } from "../../core/identity.ts";
 import type { PushEvent } from "../repo/types.ts";
 import { RolloutIndex } from "./rollout-index.ts";
@@ -60,6 +61,7 @@ export class ApplicationIndex {
   /** The namespaces that have been listed, for each kind. */
   readonly #listed = { [APPLICATIONS.kind]: new Set<string>(), [APPLICATION_SETS.kind]: new Set<string>() };
   readonly #members = new WeakMap<ReconciledObject, FleetMember>();
+  readonly #unpublished = new Map<string, UnpublishedAdvance>();
   readonly #listeners = new Set<() => void>();
   #fleet: Fleet | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -99,6 +101,12 @@ export class ApplicationIndex {
     this.notify();
   };
 
+  /** Says what an Application of this replica has yet to write in its status, so that no prune need wait for that. */
+  setUnpublished(key: string, advance: UnpublishedAdvance | undefined): void {
+    if (advance) this.#unpublished.set(key, advance);
+    if (advance || this.#unpublished.delete(key)) this.notify();
+  }
+
   readonly notify = (): void => {
     this.version++;
     this.#fleet = undefined;
@@ -116,13 +124,13 @@ export class ApplicationIndex {
       settings,
       namespaces: [namespace = ""],
     } = this.#deps;
-    const toMember = (object: ReconciledObject): FleetMember => {
-      const member = this.#members.get(object) ?? toFleetMember(object);
-      this.#members.set(object, member);
-      return member;
-    };
+    const toMember = (object: ReconciledObject): FleetMember =>
+      memoize(this.#members, object, () => toFleetMember(object));
     this.#fleet ??= new Fleet(
-      [...this.applications.values(), ...this.sets.values()].map(toMember),
+      [
+        ...Array.from(this.applications, ([key, each]) => advanceMember(toMember(each), this.#unpublished.get(key))),
+        ...Array.from(this.sets.values(), toMember),
+      ],
       settings,
       namespace,
     );

@@ -7,24 +7,20 @@ const LONGEST_TURN = SECOND;
 /** Under lasting load, the queue stands still and runs by turns of this length. */
 const LONGEST_PAUSE = SECOND;
 /** How long a pause outlasts its cause, so that the sync that follows a comparison is ahead too. */
-const LINGER = 0.15 * SECOND;
+const RESUME_DELAY = 0.15 * SECOND;
 
 /** Work for Applications that nobody waits for, such as to note a commit that has not touched them. It gives way to the rest. */
-export class BackgroundQueue extends PacedLimiter {
+export class BackgroundQueue {
+  readonly #limiter = new PacedLimiter(CONCURRENCY, LONGEST_TURN);
   readonly #jobs = new Map<string, () => Promise<void>>();
-  #causes = 0;
-  #isPaused = false;
+  #pauses = 0;
   #timer: NodeJS.Timeout | undefined;
-
-  constructor() {
-    super(CONCURRENCY, LONGEST_TURN);
-  }
 
   /** Queues an Application's job, in place of any that it has waiting. The job must not reject. */
   enqueue(key: string, job: () => Promise<void>): void {
     const isQueued = this.#jobs.has(key);
     this.#jobs.set(key, job);
-    if (!isQueued) void this.add(() => this.expedite(key));
+    if (!isQueued) void this.#limiter.add(() => this.expedite(key));
   }
 
   cancel(key: string): void {
@@ -40,18 +36,13 @@ export class BackgroundQueue extends PacedLimiter {
 
   /** Pauses the queue for other work, until the returned function is called. */
   pause(): () => void {
-    if (this.#causes++ === 0) this.#setPaused(true);
-    return () => void setTimeout(() => --this.#causes === 0 && this.#setPaused(false), LINGER).unref();
-  }
-
-  protected override hasRoom(running: number): boolean {
-    return !this.#isPaused && super.hasRoom(running);
+    if (this.#pauses++ === 0) this.#setPaused(true);
+    return () => void setTimeout(() => --this.#pauses === 0 && this.#setPaused(false), RESUME_DELAY).unref();
   }
 
   #setPaused(isPaused: boolean): void {
     clearTimeout(this.#timer);
-    this.#isPaused = isPaused;
-    if (this.#causes > 0) this.#timer = setTimeout(() => this.#setPaused(!isPaused), LONGEST_PAUSE).unref();
-    this.admitWaiting();
+    if (this.#pauses > 0) this.#timer = setTimeout(() => this.#setPaused(!isPaused), LONGEST_PAUSE).unref();
+    this.#limiter.resize(isPaused ? 0 : CONCURRENCY);
   }
 }

@@ -70,10 +70,10 @@ function selectObjectsToRead(
         ref,
         version: splitApiVersion(object.apiVersion).version,
         essential: true,
-        trusts: (cached: KubeObject | undefined) => isAsRecorded(recorded.get(key), cached),
+        acceptsCached: (cached: KubeObject | undefined) => isAsRecorded(recorded.get(key), cached),
       })),
     ...[...recorded.values()].flatMap(({ ref, version }) => (forbids?.(ref) ? [] : { ref, version, essential: true })),
-    ...home.map((ref) => ({ ref, essential: false, trusts: Boolean })),
+    ...home.map((ref) => ({ ref, essential: false, acceptsCached: Boolean })),
     ...references.map((ref) => ({ ref, essential: false })),
   ];
 }

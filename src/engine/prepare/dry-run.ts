@@ -69,6 +69,7 @@ async function dryRunObject(declared: DesiredObject, input: DryRunInput): Promis
     const effects = findEffects(before, after);
     return {
       need: isSame ? "nothing" : "apply",
+      wasTried: true,
       ceded,
       unknownFields,
       effects,

@@ -16,6 +16,8 @@ import type { Updater } from "../tasks/updater.ts";
 /** What a dry run showed of one object. */
 export interface ObjectDryRun {
   readonly need: "nothing" | "apply" | "recreate";
+  /** Whether the server has taken the update as a dry run. */
+  readonly wasTried?: boolean;
   readonly before?: KubeObject;
   readonly after?: KubeObject;
   readonly ceded?: boolean;

@@ -24,13 +24,13 @@ function findRequiredRights(prepared: PreparedSync, overrides: Overrides, wordin
     return api ? verbs.map((verb) => ({ verb, api, namespace: ref.namespace, name: ref.name })) : [];
   };
   const applies = resolveAppliedObjects(prepared).flatMap(({ ref, declared }) => {
-    const { need, effects } = dryRuns.get(declared) ?? {};
+    const { need, wasTried } = dryRuns.get(declared) ?? {};
     if (!live.get(toKey(ref))) return on(ref, "create", "patch");
     const isReplaced =
       need === "recreate" || isRunOnEverySync(declared) || (declared.placement.hook && isJobOrPod(ref));
     if (isReplaced) return on(ref, "delete", "create", "patch");
     // An update that the server has tried has shown the right to it.
-    return need === "nothing" || effects ? [] : on(ref, "patch");
+    return need === "nothing" || wasTried ? [] : on(ref, "patch");
   });
   const removals = plan.steps.flatMap((step) => {
     const found = step.type === "remove" ? live.get(toKey(step.ref)) : undefined;

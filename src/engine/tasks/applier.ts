@@ -12,6 +12,7 @@ import {
   judgeRejection,
   type Rejection,
 } from "../../health/rejection.ts";
+import { ApiError } from "../../kube/errors.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
 import {
   findImmutableFields,
@@ -82,7 +83,9 @@ export class Applier {
         const attempt = (): Promise<StatusReader> =>
           step.hook
             ? runHook(target, context, this.#writer, this.#deps)
-            : this.#applyPlain(target, trustsSnapshot && tries++ === 0, context);
+            : trustsSnapshot && tries++ === 0
+              ? this.#applyAsSnapshotted(target, context)
+              : this.#applyPlain(target, false, context);
         return retryUntilAccepted(context, attempt, (rejection, failures) =>
           this.#explain(target, rejection, failures),
         );
@@ -134,6 +137,20 @@ export class Applier {
     if (tries < QUIET_TRIES && isAllocated(rejection)) return undefined;
     const health = { ...this.#deps.healthSettings, changed: true, hasStatus: false };
     return (view, now) => judgeRejection(object, rejection, { ...health, view, now });
+  }
+
+  /** What a cache has said is written over only if the server confirms it. Someone may have taken the object meanwhile. */
+  async #applyAsSnapshotted(target: ApplyTarget, context: TaskContext): Promise<StatusReader> {
+    const { live, dryRuns } = this.#deps.prepared;
+    const { declared } = target;
+    if (!live.cached?.has(declared.key)) return this.#applyPlain(target, true, context);
+    if (dryRuns.get(declared)?.need === "recreate" || isRunOnEverySync(declared))
+      return this.#applyPlain(target, false, context);
+    return this.#applyPlain({ ...target, isConditional: true }, true, context).catch((error) => {
+      // An aggregated API may not take a version with a new object. Any other refusal comes again, and is then shown.
+      if (!(error instanceof ApiError)) throw error;
+      return this.#applyPlain(target, false, context);
+    });
   }
 
   async #applyPlain(target: ApplyTarget, trustsSnapshot: boolean, context: TaskContext): Promise<StatusReader> {

@@ -40,12 +40,17 @@ import { ImmutableError, toRejection } from "./rejection.ts";
 /** A busy Lease can change between the read and the write more than once. */
 const MAX_CONFLICTS = 8;
 
+/** A version that no object has. An apply that names it creates an object, and conflicts with any that exists. */
+const NO_VERSION = "1";
+
 interface ApplyRequest {
   readonly api: ApiKind;
   readonly object: KubeObject;
   readonly handling: ResolvedSyncOptions;
   /** The field manager. Default: Fairlead's own. */
   readonly manager?: string;
+  /** Whether the server is to answer 409, unless the object is still just as it was read, or still absent. */
+  readonly isConditional?: boolean;
 }
 
 interface AppliedObject {
@@ -106,7 +111,7 @@ export class Updater {
       try {
         return await this.#applyWithoutUnknownFields(update, before, options);
       } catch (error) {
-        if (!before || !hasStatus(error, 409) || conflicts >= MAX_CONFLICTS) throw error;
+        if (!before || update.isConditional || !hasStatus(error, 409) || conflicts >= MAX_CONFLICTS) throw error;
         before = await this.#cluster.get({ ...toRef(object), api }, { signal: options.signal });
       }
     }
@@ -183,10 +188,14 @@ export class Updater {
     return this.#validates(update) ? "Strict" : "Ignore";
   }
 
-  async #applyAsNew({ api, object, handling }: ApplyRequest, options: WriteOptions): Promise<AppliedObject> {
+  async #applyAsNew(
+    { api, object, handling, isConditional }: ApplyRequest,
+    options: WriteOptions,
+  ): Promise<AppliedObject> {
     const body = withoutNulls(object);
+    const sent = isConditional ? withField(body, ["metadata", "resourceVersion"], NO_VERSION) : body;
     try {
-      return { object: (await this.#cluster.apply(api, body, options)).object, ceded: false };
+      return { object: (await this.#cluster.apply(api, sent, options)).object, ceded: false };
     } catch (error) {
       if (!(error instanceof ApiError && needsClientSideApply(error, undefined))) throw error;
       const checked = { ...options, fieldValidation: this.#chooseValidation({ handling }) };
@@ -276,7 +285,7 @@ export class Updater {
     const ceded = carried !== object;
     const atVersion = (body: KubeObject): KubeObject =>
       withField(body, ["metadata", "resourceVersion"], before.metadata.resourceVersion);
-    const declared = withoutNulls(ceded ? atVersion(carried) : object);
+    const declared = withoutNulls(ceded || update.isConditional ? atVersion(carried) : object);
     const applyOnClient = async (rejection?: Rejection): Promise<AppliedObject> => {
       const value = atVersion(mergeOnClient({ live, declared, predecessors, manager, rejection }));
       // A patch that replaces the root is an update that needs no more rights than an apply.

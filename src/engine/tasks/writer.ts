@@ -35,6 +35,8 @@ export interface ApplyTarget {
   readonly declared: DesiredObject;
   readonly api: ApiKind;
   readonly object: KubeObject;
+  /** Whether a write must fail with 409 if the live object is not as it was read. */
+  readonly isConditional?: boolean;
 }
 
 /** Reads, writes and records one object, for plain objects and hooks alike. */
@@ -66,7 +68,7 @@ export class ObjectWriter {
     asNew: Action = "created",
   ): Promise<StatusReader> {
     const { app, journal, prepared, observer, write, emit } = this.#deps;
-    const { api, object, step } = target;
+    const { api, object, step, isConditional } = target;
     const { handling, manager } = target.declared;
     const ref = toRef(object);
     // What may be deleted the moment that it ends is watched from before it starts.
@@ -87,7 +89,7 @@ export class ObjectWriter {
       const started = isRepeatable ? undefined : await this.#findStarted(object, signal);
       return started
         ? { started }
-        : prepared.updater.apply({ api, object, handling, manager }, live, { ...options, signal });
+        : prepared.updater.apply({ api, object, handling, manager, isConditional }, live, { ...options, signal });
     });
     if ("started" in result) {
       context.report({ action: asNew, ref });

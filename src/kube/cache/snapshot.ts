@@ -29,7 +29,7 @@ export interface SnapshotRequest {
   /** Whether it is an error that the user may not read it. */
   readonly essential: boolean;
   /** Whether this answer of a cache will do. Without it, the server is asked. */
-  trusts?(cached: KubeObject | undefined): boolean;
+  acceptsCached?(cached: KubeObject | undefined): boolean;
 }
 
 /** Some objects at one moment. Its view answers only for those, by name. */
@@ -37,6 +37,8 @@ export interface ObjectSnapshot extends ClusterView {
   readonly objects: readonly KubeObject[];
   /** When the reading ended, by `performance.now`. */
   readonly readAt: number;
+  /** The keys that a cache has answered for, which may have been behind. */
+  readonly cached?: ReadonlySet<string>;
   get(key: string): KubeObject | undefined;
 }
 
@@ -106,11 +108,15 @@ async function readAcrossNamespaces(members: KindRequests, options: SnapshotOpti
 }
 
 /** Settles a request from the cache, if that has an answer that will do. */
-async function readCached({ ref, version, trusts }: SnapshotRequest, options: SnapshotOptions, found: FoundObjects) {
-  const api = trusts && (options.catalog.find(ref, version) ?? options.catalog.find(ref));
+async function readCached(
+  { ref, version, acceptsCached }: SnapshotRequest,
+  options: SnapshotOptions,
+  found: FoundObjects,
+) {
+  const api = acceptsCached && (options.catalog.find(ref, version) ?? options.catalog.find(ref));
   const cached = api && (await options.cache?.find({ api, namespace: ref.namespace, name: ref.name }));
   const object = cached === "absent" ? undefined : cached;
-  if (cached && trusts?.(object)) found.set(toKey(ref), object);
+  if (cached && acceptsCached?.(object)) found.set(toKey(ref), object);
 }
 
 /** Reads these objects in a number of requests that does not grow with each one. The first mention of each counts. */
@@ -123,7 +129,7 @@ export async function readSnapshot(
   const listUnsettled = () => (found.size > 0 ? distinct.filter(({ ref }) => !found.has(toKey(ref))) : distinct);
   if (options.cache)
     await raceAbort(Promise.all(distinct.map((each) => readCached(each, options, found))), options.signal);
-  const unknown = listUnsettled();
+  const [cached, unknown] = [new Set(found.keys()), listUnsettled()];
   const kinds = groupBy(unknown, ({ ref, version }) => `${toKindKey(ref)} ${version}`);
   await Promise.all([...kinds.values()].map((members) => readAcrossNamespaces(members, options, found)));
   const byName = unknown.length <= SMALL ? SMALL : FEW;
@@ -132,6 +138,7 @@ export async function readSnapshot(
   return {
     objects: [...found.values()].filter((object) => object !== undefined),
     readAt: performance.now(),
+    cached,
     get: (key) => found.get(key),
     find: ({ kind, namespace, name = "" }) => {
       const key = toKey(makeRef(kind, name, namespace));

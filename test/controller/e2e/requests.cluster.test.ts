@@ -125,3 +125,43 @@ describe("the requests of the controller", () => {
     await gitops.shows({ sync: { status: "OutOfSync" } }, "app-0");
   });
 });
+
+describe("a watch that is behind", () => {
+  /** Has the watches on a kind seem connected, and bring nothing more. */
+  async function stall(proxy, plural: string) {
+    const stalled = new Set();
+    proxy.intercept(({ watch, path, query }) => {
+      if (!watch || !path.endsWith(`/${plural}`) || !query.get("labelSelector")?.includes("fairlead.dev/app"))
+        return undefined;
+      stalled.add(query.get("labelSelector"));
+      query.set("fieldSelector", "metadata.name=none");
+    });
+    proxy.dropWatches();
+    await eventually(() => expect(stalled.size).toBe(2));
+  }
+
+  test("lets no sync write over what another app has just made or taken", async ({ gitops, app }) => {
+    const { proxy } = await startFleet(gitops, 4);
+    await stall(proxy, "configmaps");
+    await app.sync([configMap("made", { value: "theirs" }), configMap("app-1-0", { value: "theirs" })], {
+      adopt: true,
+    });
+    await gitops.repository.commit({
+      "app-0/more.yaml": configMap("made", { value: "ours" }),
+      "app-1/all.yaml": objectsOf("app-1", "ours"),
+    });
+    await gitops.refresh("app-0");
+    for (const name of ["app-0", "app-1"]) await gitops.fails(/belongs to/, name);
+    for (const name of ["made", "app-1-0"]) expect((await app.get(`ConfigMap/${name}`)).data.value).toBe("theirs");
+  });
+});
+
+test("a prune does not wait for the statuses of the apps that its commit has not touched", async ({ gitops, app }) => {
+  const { proxy } = await startFleet(gitops, 8);
+  proxy.intercept(({ method, path }) =>
+    method === "PATCH" && /applications\/app-[^0]/.test(path) ? new Promise(() => {}) : undefined,
+  );
+  await gitops.commit(objectsOf("app-0").slice(1), "app-0");
+  await gitops.refresh("app-0");
+  await eventually(async () => expect(await app.get("ConfigMap/app-0-0")).toBeUndefined());
+});

@@ -18,8 +18,8 @@ function needsWholeCheckout({ path, isSubmodule }: TreeChange): boolean {
 }
 
 /**
- * Gives a checkout of `commit` in the folder of `from`, which nobody may be reading. Undefined if that cannot be done,
- * for whatever reason: the folder is then in no known state, and a whole checkout says what is wrong, if anything is.
+ * Gives a checkout of `commit` in the folder of `from`, which nobody may be reading. Undefined if Git cannot do that:
+ * the folder is then in no known state, and a whole checkout says what is wrong. It throws for a link that leads out.
  */
 export async function advanceCheckout(
   from: ListedCheckout,

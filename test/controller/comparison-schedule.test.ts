@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { type DirtyReason, scheduleComparison } from "../../src/controller/application/comparer.ts";
+import { type DirtyReason, scheduleComparison } from "../../src/controller/application/comparison-schedule.ts";
 
 const NEVER = Number.POSITIVE_INFINITY;
 const TIMES = { now: 10_100, endedAt: 10_000, resyncAt: NEVER };
