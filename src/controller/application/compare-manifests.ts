@@ -4,7 +4,6 @@ import { type ComparisonResult, toComparisonResult } from "../../argo/status/com
 import { formatMessage } from "../../argo/status/wording.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { toKey } from "../../core/identity.ts";
-import type { Priority } from "../../core/limiter.ts";
 import { redactError } from "../../core/redact.ts";
 import { type Comparison, compare } from "../../engine/compare.ts";
 import { recordTrackedObjects } from "../../engine/history/adopt-tracked.ts";
@@ -12,6 +11,7 @@ import { migrateRecord } from "../../engine/history/migration.ts";
 import { readDeployedManifests } from "../../engine/history/revisions.ts";
 import { migrateStamps } from "../../engine/history/stamps.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
+import type { WorkOptions } from "../runtime/work-limiter.ts";
 import type { DestinationContext } from "./context.ts";
 import { createApplicationTarget, createCachedTarget } from "./target.ts";
 
@@ -23,11 +23,9 @@ async function migrate(context: DestinationContext, resolved: ResolvedApplicatio
   });
 }
 
-export interface CompareOptions {
-  readonly priority: Priority;
+export interface CompareOptions extends WorkOptions {
   /** Whether to read from the server what the watches know. */
   readonly bypassCache?: boolean;
-  readonly signal: AbortSignal;
 }
 
 /** `raw` has the live objects too, which are only for the tracker. */
@@ -35,14 +33,14 @@ export async function compareManifests(
   context: DestinationContext,
   resolved: ResolvedApplication,
   desired: ManifestResponse,
-  { priority, bypassCache, signal }: CompareOptions,
+  { bypassCache, ...work }: CompareOptions,
 ): Promise<{ raw: Comparison; result: ComparisonResult }> {
-  const { cache, services } = context;
+  const [{ cache, services }, { signal }] = [context, work];
   // What awaits confirmation counts as prunable, since it is an operation that asks for that.
   const runRequest = { ...resolved.options, manifests: desired.manifests, confirmDeletion: true, signal };
   const target = createCachedTarget(resolved, context, { bypassCache });
   const compareNow = (): Promise<Comparison> =>
-    cache.limiter.runOn(target, { priority, signal }, (limited) => compare(limited, runRequest));
+    cache.limiter.runOn(target, work, (limited) => compare(limited, runRequest));
   const first = await compareNow();
   // Only the status knows of what Argo CD deployed and the sources no longer declare, and it is about to be replaced.
   const known = new Set(first.objects.map(({ ref }) => toKey(ref)));

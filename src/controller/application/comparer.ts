@@ -13,13 +13,13 @@ import {
 import { formatMessage } from "../../argo/status/wording.ts";
 import { formatApp } from "../../core/app.ts";
 import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
-import type { Priority } from "../../core/limiter.ts";
 import { createRedactor, redactError } from "../../core/redact.ts";
 import { MissingValuesError } from "../../core/values-reference.ts";
 import type { Comparison } from "../../engine/compare.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { RepoReadOptions, RepoSubscription, SourcesChange } from "../repo/types.ts";
+import type { WorkOptions } from "../runtime/work-limiter.ts";
 import { type CompareOptions, compareManifests, readDeployed } from "./compare-manifests.ts";
 import { type DirtyReason, isOnlyForSources, RESYNC_PERIOD, scheduleComparison } from "./comparison-schedule.ts";
 import type { DestinationContext } from "./context.ts";
@@ -34,8 +34,7 @@ interface RunningComparison {
   readonly abort: AbortController;
 }
 
-interface RunOptions extends Pick<RepoReadOptions, "trustsCluster"> {
-  readonly priority: Priority;
+interface RunOptions extends Pick<RepoReadOptions, "trustsCluster">, Omit<WorkOptions, "signal"> {
   /** Whether the last comparison stands if the manifests are the same. */
   readonly skipsIfUnchanged: boolean;
 }
@@ -177,7 +176,6 @@ export class Comparer {
     const resolved = this.#getResolvedIfIdle();
     if (!resolved) return this.#handleSourcesChange({});
     await this.#run(resolved, undefined, { priority: "bulk", skipsIfUnchanged: true, trustsCluster: true });
-    await this.#context.flush();
   }
 
   #leaveQueue(): void {
@@ -190,7 +188,23 @@ export class Comparer {
     this.#running = undefined;
   }
 
-  async #run(resolved: ResolvedApplication, refresh: string | undefined, options: RunOptions): Promise<void> {
+  /**
+   * Compares, and resolves once the app has been reconciled with the result. Until then it keeps its place in the cluster's
+   * queue, since comparisons are far quicker than syncs, and would start thousands of operations that could only wait.
+   */
+  #run(resolved: ResolvedApplication, refresh: string | undefined, options: RunOptions): Promise<void> {
+    let onReconciled = (): void => {};
+    const reconciled = new Promise<void>((resolve) => {
+      onReconciled = resolve;
+    });
+    // An app that is compared more than once would wait for its own place.
+    const keepsPlaceUntil = this.#scope.includesDeployed ? undefined : reconciled;
+    return this.#compare(resolved, refresh, { ...options, keepsPlaceUntil })
+      .then(() => this.#context.flush())
+      .finally(onReconciled);
+  }
+
+  async #compare(resolved: ResolvedApplication, refresh: string | undefined, options: RunOptions): Promise<void> {
     const { key, specHash } = resolved;
     const { cluster } = this.#context.services;
     const abort = new AbortController();
@@ -215,16 +229,15 @@ export class Comparer {
       this.#endedAt = cluster.now();
       this.#context.onCompared(performance.now() - startedAt);
     }
-    this.#context.onChange();
   }
 
   async #renderAndCompare(
     resolved: ResolvedApplication,
     reading: RepoReadOptions,
-    { priority, skipsIfUnchanged }: RunOptions,
+    { priority, keepsPlaceUntil, skipsIfUnchanged }: RunOptions,
   ): Promise<Findings> {
     const { cluster } = this.#context.services;
-    const comparing = { priority, bypassCache: reading.refresh === "hard", signal: reading.signal };
+    const comparing = { priority, keepsPlaceUntil, bypassCache: reading.refresh === "hard", signal: reading.signal };
     const [last, resyncAt] = [this.#last, this.#resyncAt];
     this.#resyncAt = Number.POSITIVE_INFINITY;
     let tried = { commits: listTargetRevisions(resolved.sources), time: cluster.now() };

@@ -43,6 +43,13 @@ export class WorkPool {
 
 type WorkTarget = Pick<SyncTarget, "cluster" | "recordCluster" | "caches">;
 
+export interface WorkOptions {
+  readonly priority: Priority;
+  readonly signal: AbortSignal;
+  /** What the place is kept for after the work, as for the start of the sync that a comparison leads to. */
+  readonly keepsPlaceUntil?: Promise<void>;
+}
+
 /** The places of one cluster. It never holds more than it leaves free, so a slow one cannot crowd the others out. */
 export class WorkLimiter extends Limiter {
   readonly #pool: WorkPool;
@@ -60,7 +67,7 @@ export class WorkLimiter extends Limiter {
    */
   async runOn<T extends WorkTarget, R>(
     target: T,
-    { priority, signal }: { readonly priority: Priority; readonly signal: AbortSignal },
+    { priority, signal, keepsPlaceUntil }: WorkOptions,
     work: (target: T) => Promise<R>,
   ): Promise<R> {
     const leave = await this.enter(signal, priority);
@@ -90,8 +97,12 @@ export class WorkLimiter extends Limiter {
       const caches = records && { records: wrapFind(records, count), objects: objects && wrapFind(objects, count) };
       return await work({ ...target, cluster, recordCluster, caches });
     } finally {
-      clearTimeout(idle);
-      leave();
+      const end = (): void => {
+        clearTimeout(idle);
+        leave();
+      };
+      if (keepsPlaceUntil) void keepsPlaceUntil.then(end);
+      else end();
     }
   }
 
