@@ -34,7 +34,7 @@ interface RunningComparison {
   readonly abort: AbortController;
 }
 
-interface RunOptions extends Pick<RepoReadOptions, "trustsCluster">, Omit<WorkOptions, "signal"> {
+interface RunOptions extends Pick<RepoReadOptions, "trustsWatches">, Omit<WorkOptions, "signal"> {
   /** Whether the last comparison stands if the manifests are the same. */
   readonly skipsIfUnchanged: boolean;
 }
@@ -175,7 +175,7 @@ export class Comparer {
   async #noteRevision(): Promise<void> {
     const resolved = this.#getResolvedIfIdle();
     if (!resolved) return this.#handleSourcesChange({});
-    await this.#run(resolved, undefined, { priority: "bulk", skipsIfUnchanged: true, trustsCluster: true });
+    await this.#run(resolved, undefined, { priority: "bulk", skipsIfUnchanged: true, trustsWatches: true });
   }
 
   #leaveQueue(): void {
@@ -219,7 +219,7 @@ export class Comparer {
     // A new spec often comes with a commit that it needs, which the last poll was too early for.
     const asksRepository = refresh !== undefined || specHash !== this.#last?.specHash;
     const depth = refresh?.startsWith("hard") ? "hard" : asksRepository ? "normal" : undefined;
-    const reading: RepoReadOptions = { refresh: depth, trustsCluster: options.trustsCluster, signal };
+    const reading: RepoReadOptions = { refresh: depth, trustsWatches: options.trustsWatches, signal };
     const { isCarriedOver, ...found } = await this.#renderAndCompare(resolved, reading, options);
     if (signal.aborted) return;
     this.#running = undefined;

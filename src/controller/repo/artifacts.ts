@@ -32,7 +32,7 @@ interface TrackedRef {
   prefetched?: {
     readonly revision: string;
     readonly scope: AbortController;
-    readonly listing: Promise<ArtifactListing>;
+    readonly listing: Promise<ArtifactListing | undefined>;
   };
 }
 
@@ -93,13 +93,13 @@ export class ArtifactCache {
     return this.#hold(resolved, until, refresh).fetch(refresh?.since);
   }
 
-  /** As `fetchListing`, for the commit that a branch has moved to. It is once for all who follow that, and they hold nothing. */
-  prefetchListing(resolved: ResolvedSource): Promise<ArtifactListing> | undefined {
+  /** As `fetchListing`, for the commit that a branch has moved to. It is once for all who follow that, and leaves a failure for a read to report. */
+  prefetchListing(resolved: ResolvedSource): Promise<ArtifactListing | undefined> | undefined {
     const ref = this.#refs.get(toRefKey(resolved.repoSource));
     const [last, { revision }] = [ref?.prefetched, resolved.target];
     if (!ref || last?.revision === revision) return last?.listing;
     const scope = createChildAbort(ref.scope);
-    ref.prefetched = { revision, scope, listing: this.fetchListing(resolved, scope.signal) };
+    ref.prefetched = { revision, scope, listing: this.fetchListing(resolved, scope.signal).catch(() => undefined) };
     last?.scope.abort(SOURCES_CLOSED);
     return ref.prefetched.listing;
   }

@@ -2,6 +2,7 @@
 import { ANNOTATIONS } from "../../argo/api/names.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { toDigest } from "../../core/json.ts";
+import type { Limiter } from "../../core/limiter.ts";
 import { collectRenders } from "../../core/release.ts";
 import type { ClusterValues } from "../../core/values-reference.ts";
 import { generateManifests, type ManifestResponse } from "../../source/generate.ts";
@@ -21,6 +22,8 @@ export interface RepoDeps {
   readonly cache: ArtifactCache;
   readonly verifier: SignatureVerifier;
   readonly pool: RenderPool;
+  /** Spreads out the news for the apps that a commit has not touched, so that those it has touched get the thread. */
+  readonly untouchedPace: Limiter;
   readonly log: Log;
   readonly allowLocalRepos: boolean;
   readonly pollEvery?: number;
@@ -35,8 +38,8 @@ export interface RenderTaskOptions {
    * The render of the same request at other revisions. Its manifests stand if nothing that they came from has changed.
    */
   readonly earlier?: RenderTask;
-  /** Whether the values, the release and the lookups of the earlier render are taken to be as it was. */
-  readonly trustsCluster?: boolean;
+  /** Whether the values and the release of the earlier render are taken to be as it was. */
+  readonly trustsWatches?: boolean;
 }
 
 interface RenderTaskResult {
@@ -92,18 +95,17 @@ export class RenderTask {
   }
 
   /** Whether this request would get the same answers about those repositories, its keys and the cluster. */
-  async isValidFor(request: ManifestRequest, trustsCluster = false): Promise<boolean> {
+  async isValidFor(request: ManifestRequest, trustsWatches = false): Promise<boolean> {
     const asked = [...this.#repositories.values()];
     if (asked.some(({ ask, digest }) => toDigest([ask(request.repositories)]) !== digest)) return false;
     if (this.#sopsKeys !== undefined && this.#sopsKeys !== toDigest([request.sopsKeys?.digest])) return false;
-    if (!trustsCluster && !(await this.#hasSameValues(request))) return false;
+    if (!trustsWatches && !(await this.#hasSameValues(request))) return false;
     if (this.#capabilities === undefined) return true;
     // A cluster that does not answer has not changed.
     if ((await request.capabilities().then(toDigest, () => this.#capabilities)) !== this.#capabilities) return false;
-    const renders = collectRenders(this.#result?.response.manifests ?? []);
-    return (
-      trustsCluster || renders.length === 0 || ((await request.verifyRenders?.(renders).catch(() => true)) ?? true)
-    );
+    const all = collectRenders(this.#result?.response.manifests ?? []);
+    const renders = trustsWatches ? all.filter(({ inputs }) => inputs?.lookups?.length) : all;
+    return renders.length === 0 || ((await request.verifyRenders?.(renders).catch(() => true)) ?? true);
   }
 
   async #hasSameValues(request: ManifestRequest): Promise<boolean> {
@@ -117,10 +119,10 @@ export class RenderTask {
     resolved: readonly ResolvedSource[],
     deps: RepoDeps,
     signal: AbortSignal,
-    { refresh, earlier, trustsCluster }: RenderTaskOptions,
+    { refresh, earlier, trustsWatches }: RenderTaskOptions,
   ) {
     const files = await Promise.all(resolved.map((each) => deps.cache.fetchListing(each, signal, refresh)));
-    const mayReuse = earlier?.isUntouchedBy(files) && (await earlier.isValidFor(request, trustsCluster));
+    const mayReuse = earlier?.isUntouchedBy(files) && (await earlier.isValidFor(request, trustsWatches));
     const reused = earlier && mayReuse ? this.#reuse(earlier, files) : undefined;
     const render = async (whole: readonly Artifact[]) => {
       const leave = await whole[0]?.renders.enter(signal, earlier ? "urgent" : "bulk");

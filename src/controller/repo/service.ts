@@ -3,6 +3,7 @@ import type { SourceCommit } from "../../argo/api/progress.ts";
 import type { RepoRevision } from "../../argo/appset/generators/params.ts";
 import { createChildAbort, raceAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
+import { PacedLimiter } from "../../core/limiter.ts";
 import { createDamageError } from "../../source/fetch/inventory.ts";
 import { openCheckoutTree } from "../../source/fetch/tree.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
@@ -96,6 +97,9 @@ export class CachedTreeReader implements RepoTreeReader {
   }
 }
 
+/** So many apps are told of a commit that has not touched them, every so many milliseconds. */
+const UNTOUCHED_PACE = { apps: 100, every: 10 };
+
 export interface RepoServiceOptions {
   readonly allowLocalRepos?: boolean;
   /** The time between polls, in milliseconds. It wins over each request's own, and 0 is never. */
@@ -120,7 +124,18 @@ export function openRepoService({
   const pool = new RenderPool({ allowLocalRepos, timeLimit, renderServer });
   const cache = new ArtifactCache(pool, log);
   const verifier = new SignatureVerifier(pool);
-  const deps = { cache, verifier, pool, log, allowLocalRepos, pollEvery, pluginSockets, scope: scope.signal };
+  const untouchedPace = new PacedLimiter(UNTOUCHED_PACE.apps, UNTOUCHED_PACE.every);
+  const deps = {
+    cache,
+    verifier,
+    pool,
+    untouchedPace,
+    log,
+    allowLocalRepos,
+    pollEvery,
+    pluginSockets,
+    scope: scope.signal,
+  };
   return {
     subscribe: (onChange) => new PollingSubscription(deps, onChange),
     readOnce: (request, signal) => withScope([signal, scope.signal], (read) => readOnce(request, deps, read.signal)),

@@ -9,7 +9,7 @@ import { checkRepoSources, type RepoSource } from "../../source/resolve.ts";
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import { SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
 import { type RefreshRequest, resolveRevisions, type SourcePollers } from "./artifacts.ts";
-import type { ResolvedSource } from "./fetch.ts";
+import type { ArtifactListing, ResolvedSource } from "./fetch.ts";
 import { RenderTask, type RenderTaskOptions, type RepoDeps } from "./render-task.ts";
 import type { ManifestRequest, RepoReadOptions, RepoSubscription, SourcesChange } from "./types.ts";
 
@@ -81,7 +81,7 @@ export class PollingSubscription implements RepoSubscription {
   async #read(
     request: ManifestRequest,
     refresh: RefreshRequest | undefined,
-    { signal, onResolved, trustsCluster }: RepoReadOptions,
+    { signal, onResolved, trustsWatches }: RepoReadOptions,
   ): Promise<ManifestResponse> {
     const polls = this.#subscribe(request);
     const { repoSources, pollers } = polls;
@@ -121,12 +121,12 @@ export class PollingSubscription implements RepoSubscription {
     const last = this.#attempt;
     const mayReuse =
       last?.key === key && !refresh?.hard && last.state !== "due" && !(refresh && last.state === "failed");
-    const isReusable = mayReuse && (await last.task.isValidFor(request, trustsCluster));
+    const isReusable = mayReuse && (await last.task.isValidFor(request, trustsWatches));
     signal.throwIfAborted();
     const attempt =
       isReusable && last === this.#attempt
         ? last
-        : this.#startRender({ requestKey, key }, request, verified, { refresh, trustsCluster });
+        : this.#startRender({ requestKey, key }, request, verified, { refresh, trustsWatches });
     const response = await attempt.task.response;
     this.#resetRetry();
     return response;
@@ -184,29 +184,33 @@ export class PollingSubscription implements RepoSubscription {
     const resolved = resolveRevisions(polls.repoSources, polls.pollers);
     if (resolved === undefined || summarizeRevisions(resolved) === polls.seen) return;
     polls.seen = summarizeRevisions(resolved);
-    const move = ++this.#moves;
-    void this.#listUntouchedCommits(resolved).then((sameManifestsAt) => {
-      // A later commit has its own word, and has ended the fetch of this one.
-      const isLatest = move === this.#moves && polls === this.#polls;
-      if (isLatest && !this.#scope.signal.aborted) this.#notify({ sameManifestsAt });
-    });
+    void this.#reportMove(polls, resolved);
   }
 
-  /** The new commits, if they have left the last render's inputs alone. It looks at their listings, which all apps share. */
-  async #listUntouchedCommits(
-    resolved: readonly ResolvedSource[] | FairleadError,
-  ): Promise<SourceCommit[] | undefined> {
+  async #reportMove(polls: PollState, resolved: readonly ResolvedSource[] | FairleadError): Promise<void> {
+    const move = ++this.#moves;
+    const attempt = this.#attempt;
+    const untouched =
+      !(resolved instanceof FairleadError) && (await this.#isUntouchedBy(resolved)) ? resolved : undefined;
+    if (untouched) await this.#deps.untouchedPace.enter(undefined);
+    // A later commit has its own word, and has ended the fetch of this one.
+    if (move !== this.#moves || polls !== this.#polls || this.#scope.signal.aborted) return;
+    this.#notify({ sameManifestsAt: attempt === this.#attempt ? untouched?.flatMap(toSourceCommit) : undefined });
+  }
+
+  /** Whether new commits have left the last render's inputs alone. It looks at their listings, which all apps share. */
+  async #isUntouchedBy(resolved: readonly ResolvedSource[]): Promise<boolean> {
     const attempt = this.#attempt;
     // Nothing is checked out of a commit whose signature has yet to be verified.
-    if (resolved instanceof FairleadError || attempt?.state !== "current" || this.#verification) return undefined;
-    const hasMoved = ({ target }: ResolvedSource, index: number): boolean =>
-      target.revision !== attempt.revisions[index];
-    const moved = resolved.map((each, index) => hasMoved(each, index) && this.#deps.cache.prefetchListing(each));
-    if (moved.includes(undefined)) return undefined;
-    const listings = await Promise.all(moved.map((each) => each || undefined)).catch(() => undefined);
-    return listings && attempt === this.#attempt && attempt.task.isUntouchedBy(listings)
-      ? resolved.flatMap(toSourceCommit)
-      : undefined;
+    if (attempt?.state !== "current" || this.#verification) return false;
+    const listings: (ArtifactListing | undefined)[] = [];
+    for (const [index, each] of resolved.entries()) {
+      const hasMoved = each.target.revision !== attempt.revisions[index];
+      const listing = hasMoved ? await this.#deps.cache.prefetchListing(each) : undefined;
+      if (hasMoved && !listing) return false;
+      listings.push(listing);
+    }
+    return attempt.task.isUntouchedBy(listings);
   }
 
   #startRender(

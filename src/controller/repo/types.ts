@@ -50,8 +50,8 @@ export interface RepoReadOptions {
    * again, after this call has begun, and `hard` renders again too.
    */
   readonly refresh?: "normal" | "hard";
-  /** Whether manifests may be reused without reading their values, their release and their lookups again. */
-  readonly trustsCluster?: boolean;
+  /** Whether manifests may be reused without reading their values and their release, of whose changes watches tell. */
+  readonly trustsWatches?: boolean;
   readonly signal: AbortSignal;
   /** Called with the commits that are about to be rendered. */
   onResolved?(commits: SourceCommit[]): void;

@@ -25,7 +25,7 @@ export interface TelemetryOptions extends ControllerServerOptions {
   applications(): Iterable<Application>;
 }
 
-/** How many Events are written at once: so few that syncs keep nearly all of the connection. */
+/** How many Events are written at once: so few that they need not queue behind the syncs, which they would not keep up with. */
 const MAX_CONCURRENT_WRITES = 2;
 const MAX_WAITING = 2000;
 const MAX_MESSAGE_LENGTH = 1024;
@@ -49,7 +49,7 @@ export function openEventRecorder(cluster: Cluster, log: Log, onLost: () => void
   };
   const write = async (event: KubeObject, application: string): Promise<void> => {
     try {
-      await cluster.create(EVENTS, event, { signal: closing.signal, fieldManager: CONTROLLER });
+      await cluster.create(EVENTS, event, { signal: closing.signal, fieldManager: CONTROLLER, urgent: true });
       if (limit.queued === 0) isLosing = false;
     } catch (error) {
       lose(application, getMessage(error));

@@ -37,10 +37,11 @@ export function listenForInterrupts(host: Pick<NodeJS.Process, "on" | "exit">): 
 
 /**
  * Makes V8 collect garbage sooner. On a machine with memory to spare, V8 lets the heap reach four times what is live
- * before it collects. A short run gains by that, and one that holds thousands of objects only swells.
+ * before it collects. A short run gains by that, and one that holds thousands of objects only swells. `percent` is by how
+ * much it may grow instead.
  */
-export function collectGarbageSooner(): void {
-  process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=40");
+export function collectGarbageSooner(percent = 40): void {
+  process.getBuiltinModule("node:v8").setFlagsFromString(`--heap-growing-percent=${percent}`);
 }
 
 /**

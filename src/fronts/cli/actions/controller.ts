@@ -46,7 +46,7 @@ async function runLogged(
     if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(logLevel)) return;
     terminal.writeError(`${formatJson({ time: new Date().toISOString(), level, message, ...fields }, 0)}\n`);
   };
-  collectGarbageSooner();
+  collectGarbageSooner(20);
   try {
     await Promise.race([waitForCrash(log), serve(log)]);
     return EXIT.done;
