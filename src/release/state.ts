@@ -2,12 +2,12 @@
 
 import { APP_LABEL, type App } from "../core/app.ts";
 import { type ApiCatalog, type ObjectRef, toKey, toRef } from "../core/identity.ts";
-import type { Manifest } from "../core/object.ts";
+import type { KubeObject, Manifest } from "../core/object.ts";
 import { formatRelease, isReleaseObject, type ReleaseRef, type StoredRender } from "../core/release.ts";
 import { SECOND } from "../core/units.ts";
 import type { OptionWording } from "../core/wording.ts";
 import { ignoreForbidden, readSnapshot } from "../kube/cache/snapshot.ts";
-import type { Cluster } from "../kube/cluster.ts";
+import type { Cluster, ObjectCache } from "../kube/cluster.ts";
 import { isInstalled, isKeptAfterUninstall, isLastingHelmHook } from "../plan/desired/hooks.ts";
 import type { RenderStatus } from "../record/state.ts";
 import type { StoredRecord } from "../record/store.ts";
@@ -17,6 +17,7 @@ import { type HelmRevision, listRevisions, toRevisionAddress, toWriterId } from 
 export interface ReleaseDestination {
   readonly app: App;
   readonly cluster: Cluster;
+  readonly caches?: { readonly objects?: ObjectCache };
   /** When to write Helm's Secrets. Default `always`. */
   readonly helmStorage?: "always" | "if-present" | "never";
   /** How messages name options. */
@@ -129,15 +130,23 @@ export interface ReleaseContext {
 
 /** The live object of each manifest that the app may have, or undefined where there is none. */
 async function readLive({ destination, state, catalog, signal }: ReleaseContext, manifests: readonly Manifest[]) {
-  const { app, cluster, forbids } = destination;
+  const { app, cluster, forbids, caches } = destination;
   const { namespace } = state.release;
   const refs = manifests.flatMap(({ object }) => {
     const ref = toRef(object);
     const placed = { ...ref, namespace: catalog.find(ref)?.namespaced ? (ref.namespace ?? namespace) : undefined };
     return object.metadata.name && !forbids?.(placed) ? placed : [];
   });
-  const wanted = refs.map((ref) => ({ ref, essential: true }));
-  const live = await readSnapshot(wanted, { cluster, catalog, signal, labelSelector: `${APP_LABEL}=${app.name}` });
+  // The sync creates such objects only on condition that they are absent.
+  const acceptsCached = (cached: KubeObject | undefined): boolean => !cached && state.version === 0;
+  const wanted = refs.map((ref) => ({ ref, essential: true, acceptsCached }));
+  const live = await readSnapshot(wanted, {
+    cluster,
+    catalog,
+    signal,
+    cache: caches?.objects,
+    labelSelector: `${APP_LABEL}=${app.name}`,
+  });
   return refs.map((ref) => live.get(toKey(ref)));
 }
 
