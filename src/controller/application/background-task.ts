@@ -37,8 +37,10 @@ export function startBackgroundTask(
   const controller = new AbortController();
   const { signal } = controller;
   const runLimited = <T>(priority: Priority, work: (input: BackgroundTaskInput) => Promise<T>): Promise<T> =>
-    cache.limiter.runOn(createCachedTarget(resolved, context), { priority, signal }, (target) =>
-      work({ resolved, comparison, signal, target }),
+    cache.limiter.runOn(
+      createCachedTarget(resolved, context, { isTracked: effect.type === "correctDrift" }),
+      { priority, signal },
+      (target) => work({ resolved, comparison, signal, target }),
     );
   const run = async (): Promise<boolean> => {
     if (effect.type === "dryRunRetry") {

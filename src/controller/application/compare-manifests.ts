@@ -13,7 +13,7 @@ import { migrateStamps } from "../../engine/history/stamps.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { WorkOptions } from "../runtime/work-limiter.ts";
 import type { DestinationContext } from "./context.ts";
-import { createApplicationTarget, createCachedTarget } from "./target.ts";
+import { type CacheOptions, createApplicationTarget, createCachedTarget } from "./target.ts";
 
 /** Migrates the record. If it is locked, the operation that holds the lock does that, or the next comparison. */
 async function migrate(context: DestinationContext, resolved: ResolvedApplication, signal: AbortSignal): Promise<void> {
@@ -23,24 +23,21 @@ async function migrate(context: DestinationContext, resolved: ResolvedApplicatio
   });
 }
 
-export interface CompareOptions extends WorkOptions {
-  /** Whether to read from the server what the watches know. */
-  readonly bypassCache?: boolean;
-}
+export type CompareOptions = WorkOptions & CacheOptions;
 
 /** `raw` has the live objects too, which are only for the tracker. */
 export async function compareManifests(
   context: DestinationContext,
   resolved: ResolvedApplication,
   desired: ManifestResponse,
-  { bypassCache, ...work }: CompareOptions,
+  options: CompareOptions,
 ): Promise<{ raw: Comparison; result: ComparisonResult }> {
-  const [{ cache, services }, { signal }] = [context, work];
+  const [{ cache, services }, { signal }] = [context, options];
   // What awaits confirmation counts as prunable, since it is an operation that asks for that.
   const runRequest = { ...resolved.options, manifests: desired.manifests, confirmDeletion: true, signal };
-  const target = createCachedTarget(resolved, context, { bypassCache });
+  const target = createCachedTarget(resolved, context, options);
   const compareNow = (): Promise<Comparison> =>
-    cache.limiter.runOn(target, work, (limited) => compare(limited, runRequest));
+    cache.limiter.runOn(target, options, (limited) => compare(limited, runRequest));
   const first = await compareNow();
   // Only the status knows of what Argo CD deployed and the sources no longer declare, and it is about to be replaced.
   const known = new Set(first.objects.map(({ ref }) => toKey(ref)));

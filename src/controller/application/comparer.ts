@@ -262,7 +262,9 @@ export class Comparer {
       return { tried, comparison, error: formatMessage(error), awaitsValues: error instanceof MissingValuesError };
     }
     try {
-      const found = await this.#compareScope(resolved, desired, comparing);
+      const isTracked =
+        !last?.deployed && last?.comparison?.desired.manifests === desired.manifests && !this.#tracker.hasUnwatched;
+      const found = await this.#compareScope(resolved, desired, { ...comparing, isTracked });
       this.#failures = NO_ATTEMPTS;
       // What a held app lacks of the latest revision is no news, and is looked at again when it syncs.
       const current =
@@ -286,7 +288,7 @@ export class Comparer {
   ): Promise<Pick<LastComparison, "scope" | "earlier" | "deployed"> & { comparison: ComparisonResult }> {
     const [scope, { signal }] = [this.#scope, options];
     const compareWith = async (some: ManifestResponse | undefined) =>
-      some && compareManifests(this.#context, resolved, some, options);
+      some && compareManifests(this.#context, resolved, some, { ...options, isTracked: false });
     const latest = await compareManifests(this.#context, resolved, desired, options);
     const needsDeployed =
       scope.includesDeployed && latest.raw.recorded && latest.raw.recorded.digest !== latest.raw.digest;

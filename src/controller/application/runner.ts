@@ -8,7 +8,7 @@ import {
 import { isRollback } from "../../argo/api/operation.ts";
 import { SignatureError } from "../../argo/integrity/verdict.ts";
 import type { Interruption, RunnerState, RunResult } from "../../argo/operation/decision.ts";
-import { buildOperationOptions, toRevisionFields, toSourceFields } from "../../argo/operation/request.ts";
+import { buildOperationOptions, isFullSync, toRevisionFields, toSourceFields } from "../../argo/operation/request.ts";
 import { getDeadline } from "../../argo/operation/state.ts";
 import { hashInputs, pinSources, type ResolvedApplication } from "../../argo/resolve.ts";
 import type { ComparisonResult } from "../../argo/status/comparison.ts";
@@ -262,7 +262,8 @@ export class OperationRunner {
     const isAutomated = Boolean(state.operation.initiatedBy?.automated) && !isRollback(state.operation);
     const awaitHandover = createSyncHandoverWait(getApplication, services.index, { desired, isAutomated });
     // A person may have changed an object a moment ago, and expects this very sync to undo that.
-    const target = { ...createCachedTarget(resolved, this.#context, { bypassCache: !isAutomated }), awaitHandover };
+    const caching = { bypassCache: !isAutomated, isTracked: !isFullSync(state.operation) };
+    const target = { ...createCachedTarget(resolved, this.#context, caching), awaitHandover };
     return cache.limiter.runOn(target, { priority: "urgent", signal: this.#abort.signal }, (limited) =>
       supervise(options, undefined, (checked) => call(limited, checked)),
     );

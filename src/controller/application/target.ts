@@ -3,6 +3,7 @@
 import type { ResolvedApplication } from "../../argo/resolve.ts";
 import { buildSyncTarget } from "../../argo/target.ts";
 import { formatApp } from "../../core/app.ts";
+import { MINUTE } from "../../core/units.ts";
 import { createReleaseRenderer, verifyRenders } from "../../engine/helm/renderer.ts";
 import { createValuesReader } from "../../engine/helm/values-reader.ts";
 import type { SyncTarget } from "../../engine/target.ts";
@@ -21,11 +22,21 @@ export function createApplicationTarget(
   return buildSyncTarget(resolved, { cluster, namespace, ownership, catalogAge: DISCOVERY_HOLDS_FOR });
 }
 
+/** How long discovery holds for kinds that are being watched. A kind that goes ends its watch. */
+const WATCHED_KINDS_HOLD_FOR = 10 * MINUTE;
+
+export interface CacheOptions {
+  /** Whether to read from the server what the watches know. */
+  readonly bypassCache?: boolean;
+  /** Whether the manifests are those whose objects are being tracked. */
+  readonly isTracked?: boolean;
+}
+
 /** A target that tells the caches what it learns. It also asks them first, unless told to bypass them. */
 export function createCachedTarget(
   resolved: ResolvedApplication,
   { services, cache }: DestinationContext,
-  { bypassCache = false }: { readonly bypassCache?: boolean } = {},
+  { bypassCache, isTracked }: CacheOptions = {},
 ): SyncTarget {
   const target = createApplicationTarget(resolved, services);
   const { reader, writer } = resolved.projectContext.target;
@@ -34,6 +45,7 @@ export function createCachedTarget(
   return {
     ...target,
     cluster: observeResponses(target.cluster, cache.objects),
+    catalogAge: isTracked && !bypassCache && cache.objects.isLive ? WATCHED_KINDS_HOLD_FOR : target.catalogAge,
     caches: bypassCache ? undefined : { objects, records: services.caches.records },
   };
 }

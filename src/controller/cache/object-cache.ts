@@ -46,6 +46,11 @@ export class ManagedObjectCache implements ObjectCache, ResponseObserver {
     this.#signal = signal;
   }
 
+  /** Whether every watch that is allowed is connected, which shows that its kind is still served. */
+  get isLive(): boolean {
+    return [...this.#caches.values()].every(({ isLive, reflector }) => isLive || reflector.state === "unreadable");
+  }
+
   async find(address: ObjectAddress): Promise<KubeObject | "absent" | undefined> {
     const isNamespace = toKindKey(address.api) === toKindKey(NAMESPACES);
     const name = toNamespacedName(address);
