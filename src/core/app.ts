@@ -52,6 +52,10 @@ export function formatApp(app: App): string {
   return application ? `Application/${application.namespace}/${application.name}` : `${namespace}/${name}`;
 }
 
+export function hasAppLabel(object: KubeObject | undefined): boolean {
+  return object?.metadata.labels?.[APP_LABEL] !== undefined;
+}
+
 export function withAnnotations(object: KubeObject, annotations: Labels): KubeObject {
   return withField(object, ["metadata", "annotations"], { ...object.metadata.annotations, ...annotations });
 }

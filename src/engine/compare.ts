@@ -1,4 +1,4 @@
-import { formatApp, getOwnerApp, hasStampOf, lacksInstallation } from "../core/app.ts";
+import { formatApp, getOwnerApp, hasAppLabel, hasStampOf, lacksInstallation } from "../core/app.ts";
 import { type ApiCatalog, type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
 import { toDigest, toJson } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
@@ -110,8 +110,11 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
   const compareDesired = (each: DesiredObject): ResourceDiffState => {
     const found = live.get(each.key);
     const difference = updates.get(each);
-    const isSame = updates.has(each) && (!difference || (isTakeover && differsOnlyInTracking(difference)));
     const wasApplied = state.inventory.get(each.key)?.digest === each.digest;
+    // No diff shows the app's label, but without it no watch would tell of the next change.
+    const hasLostLabel = wasApplied && !hasAppLabel(found) && hasAppLabel(dryRuns.get(each)?.after);
+    const isSame =
+      updates.has(each) && !hasLostLabel && (!difference || (isTakeover && differsOnlyInTracking(difference)));
     return {
       ...describeResource(each),
       live: found,

@@ -128,7 +128,10 @@ const LACKS_RIGHT = /cannot \w+ resource "|is attempting to grant RBAC permissio
 export const NOT_YET = /not yet ready to handle request|status unknown for quota/;
 /** The field that the server names first, as in "spec.selector: Invalid value". */
 const INVALID_FIELD = /(?:invalid: \[?|\): (?:errors:\s+)?)(\S+): /;
-const NO_NAMESPACE = /namespaces "([^"]+)" not found/;
+export function findMissingNamespace({ message }: Pick<Rejection, "message">): string | undefined {
+  return /namespaces "([^"]+)" not found/.exec(message)?.[1];
+}
+
 /** A field of the wrong type or name, which the server words as its own fault. */
 const SCHEMA_MISMATCH = /failed to create typed patch object|failed to convert new object/;
 
@@ -181,7 +184,7 @@ export function judgeImmutable(
 /** Judges the rejection of a create or an update. */
 export function judgeRejection(object: KubeObject, rejection: Rejection, context: HealthContext): Finding {
   const { message } = rejection;
-  const namespace = NO_NAMESPACE.exec(message)?.[1];
+  const namespace = findMissingNamespace({ message });
   if (namespace) {
     const cause = toFinding("ObjectMissing", makeRef("Namespace", namespace), "does not exist");
     return deriveFinding(object, "cannot be created", [cause]);

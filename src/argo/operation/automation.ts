@@ -5,7 +5,13 @@ import { collectRenders } from "../../core/release.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import { REASONS } from "../../health/reasons.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
-import type { OperationState, ResourceResult } from "../api/application.ts";
+import {
+  getRevisions,
+  getSources,
+  isEquivalent,
+  type OperationState,
+  type ResourceResult,
+} from "../api/application.ts";
 import { hasFailed, isRefusedRollback } from "../api/operation.ts";
 import {
   type ComparisonResult,
@@ -177,6 +183,19 @@ export function describeFailedSync({ desired }: ComparisonResult, failed: Operat
   return `The sync of ${desired.revisions.join(", ")} failed: ${failed?.message?.split("\n")[0]}`;
 }
 
+/** Whether the app was in sync with these very sources, and has since lost the record that says that their hooks have run. */
+function hasLostRecord({ resolved, comparison, status: { sync, operationState } }: ComparedInput): boolean {
+  const { recorded, objects, desired } = comparison;
+  const was = [getRevisions(sync), getSources(sync?.comparedTo), sync?.comparedTo?.destination];
+  return (
+    !recorded &&
+    sync?.status === "Synced" &&
+    operationState?.phase === "Succeeded" &&
+    isEquivalent(was, [desired.revisions, resolved.sources, resolved.spec.destination]) &&
+    objects.some(({ state }) => state === "same")
+  );
+}
+
 function chooseAutomatedAction(input: ComparedInput): Decision {
   const { resolved, comparison, status } = input;
   const shown = status.operationState;
@@ -205,7 +224,7 @@ function chooseAutomatedAction(input: ComparedInput): Decision {
   if (isApplied(comparison, Boolean(resolved.automated?.prune)) && !hasFailed(last)) return decideSelfHeal(input);
   // What has just succeeded and still seems not to have must not run without end.
   return runWhenAllowed(input, wasTried ? "heals" : undefined, () =>
-    startAutomatedSync(input, { skipsHooks: isTakeover(comparison) }),
+    startAutomatedSync(input, { skipsHooks: isTakeover(comparison) || hasLostRecord(input) }),
   );
 }
 

@@ -1,3 +1,4 @@
+import { toApp } from "../../argo/api/names.ts";
 import { listTargetRevisions, type SourceCommit } from "../../argo/api/progress.ts";
 import { READ_BACKOFF } from "../../argo/operation/backoff.ts";
 import { pinSources, type ResolvedApplication } from "../../argo/resolve.ts";
@@ -47,7 +48,7 @@ export class Comparer {
   readonly #context: DestinationContext;
   readonly #tracker: ResourceTracker;
   readonly #valuesWatcher: ValuesWatcher;
-  readonly #stopListening: () => void;
+  readonly #stopListening: readonly (() => void)[];
   /** The Application's key in the background queue. */
   readonly #key: string;
   #last: LastComparison | undefined;
@@ -73,10 +74,14 @@ export class Comparer {
     this.#key = formatApp(context.getApplication().metadata);
     this.subscription = context.services.sources.subscribe((change) => this.#handleSourcesChange(change));
     this.#valuesWatcher = new ValuesWatcher(() => this.#handleSourcesChange({}));
-    this.#stopListening = context.cache.onOutage(() => {
-      this.#dirty.add("outage");
+    const markDirty = (reason: DirtyReason): void => {
+      this.#dirty.add(reason);
       context.onChange();
-    });
+    };
+    this.#stopListening = [
+      context.cache.onOutage(() => markDirty("outage")),
+      context.services.caches.records.onDeleted(toApp(context.getApplication()), () => markDirty("record")),
+    ];
   }
 
   get healths(): HealthByKey {
@@ -109,7 +114,10 @@ export class Comparer {
 
   /** Called when the refresh annotation has been removed, so that the next one with that value is another request. */
   forgetRefresh(): void {
-    if (this.#last?.refresh !== undefined) this.#last = { ...this.#last, refresh: undefined };
+    if (this.#last?.refresh === undefined) return;
+    this.#last = { ...this.#last, refresh: undefined };
+    // To set the annotation while it was still there changed nothing, and may have been for a later commit.
+    this.subscription.poll();
   }
 
   /** Starts a comparison if one is due. Otherwise it says when one will be. */
@@ -135,7 +143,7 @@ export class Comparer {
   close(): void {
     this.#cancel();
     this.#leaveQueue();
-    this.#stopListening();
+    for (const stop of this.#stopListening) stop();
     this.subscription.close();
     this.#valuesWatcher.close();
     this.#tracker.close();
@@ -214,8 +222,7 @@ export class Comparer {
     this.#leaveQueue();
     this.#running = { key, refresh, abort };
     this.#valuesWatcher.follow(resolved);
-    this.#dirty.delete("sources");
-    this.#dirty.delete("outage");
+    for (const reason of ["sources", "outage", "record"] as const) this.#dirty.delete(reason);
     // A new spec often comes with a commit that it needs, which the last poll was too early for.
     const asksRepository = refresh !== undefined || specHash !== this.#last?.specHash;
     const depth = refresh?.startsWith("hard") ? "hard" : asksRepository ? "normal" : undefined;

@@ -22,6 +22,8 @@ export type DirtyReason =
   | "scope"
   /** The cluster has stopped answering, or answers again. */
   | "outage"
+  /** Someone has deleted the app's record. */
+  | "record"
   | "drift"
   /** An object could change without a watch seeing it. */
   | "unwatched";

@@ -1,4 +1,4 @@
-import { APP_LABEL } from "../../core/app.ts";
+import { hasAppLabel } from "../../core/app.ts";
 import { type ObjectRef, toKey } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
@@ -83,7 +83,7 @@ export class ResourceTracker {
     const resources = allowed.map((each) => ({ resource: this.#watchResource(each, catalog), live: each.live }));
     this.#resources = new Map(resources.map(({ resource }) => [resource.key, resource]));
     this.hasDrifted = false;
-    this.hasUnwatched = false;
+    this.hasUnwatched = resources.some(({ resource, live }) => live && !resource.isManaged);
     this.#observer = this.#context.cache.getObserver(catalog);
     for (const { key, watched } of before.values()) {
       if (watched) this.#context.cache.objects.unfollow(watched);
@@ -108,7 +108,7 @@ export class ResourceTracker {
       hasStatus: api?.hasStatus ?? false,
       fingerprint: live && computeFingerprint(live),
       resourceVersion: live?.metadata.resourceVersion,
-      isManaged: live?.metadata.labels?.[APP_LABEL] !== undefined,
+      isManaged: hasAppLabel(live),
       unready: undefined,
       watched: undefined,
     };

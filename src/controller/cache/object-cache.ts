@@ -1,4 +1,4 @@
-import { APP_LABEL } from "../../core/app.ts";
+import { APP_LABEL, hasAppLabel } from "../../core/app.ts";
 import { memoize } from "../../core/collections.ts";
 import { type ObjectRef, toKindKey } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
@@ -62,9 +62,8 @@ export class ManagedObjectCache implements ObjectCache, ResponseObserver {
   }
 
   upsert(api: Endpoint, object: KubeObject): void {
-    const { namespace, labels } = object.metadata;
-    const part = labels?.[APP_LABEL] === undefined ? "others" : "managed";
-    for (const cache of this.#findCaches(api, part, namespace)) cache.upsert(object);
+    const part = hasAppLabel(object) ? "managed" : "others";
+    for (const cache of this.#findCaches(api, part, object.metadata.namespace)) cache.upsert(object);
   }
 
   invalidate(address: ObjectAddress): void {

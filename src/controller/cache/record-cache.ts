@@ -1,8 +1,10 @@
+import type { App } from "../../core/app.ts";
 import { memoize } from "../../core/collections.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { toNamespacedName } from "../../kube/cache/informer.ts";
 import type { Cluster, ObjectAddress, ObjectCache } from "../../kube/cluster.ts";
 import { SECRETS } from "../../kube/endpoints.ts";
+import { toRecordAddress } from "../../record/parts.ts";
 import { HEAD_LABEL } from "../../record/store.ts";
 import { CollectionCache } from "./collection-cache.ts";
 import { observeResponses } from "./responses.ts";
@@ -42,14 +44,34 @@ export class RecordCache implements ObjectCache {
     if (this.#caches.has(address.namespace)) this.#takenOver.set(toNamespacedName(address), performance.now());
   }
 
+  /** Calls `listener` when an app's record has gone, until the returned function is called. */
+  onDeleted(app: App, listener: () => void): () => void {
+    const address = toRecordAddress(app);
+    const [cache, name] = [this.#getCache(address), toNamespacedName(address)];
+    let exists = cache.read(name) !== undefined;
+    const follower = {
+      onChange: (): void => {
+        const existed = exists;
+        exists = cache.read(name) !== undefined;
+        if (existed && !exists) listener();
+      },
+    };
+    cache.listen(name, follower);
+    return () => cache.unlisten(name, follower);
+  }
+
   async find(address: ObjectAddress): Promise<KubeObject | "absent" | undefined> {
     const name = toNamespacedName(address);
-    const cache = memoize(this.#caches, address.namespace, () => this.#open(address.namespace));
+    const cache = this.#getCache(address);
     await cache.waitUntilLoaded();
     return (this.#takenOver.get(name) ?? 0) < cache.reflector.asOf ? cache.find(name) : undefined;
   }
 
   async trim(): Promise<void> {
     for (const cache of this.#caches.values()) await cache.trim();
+  }
+
+  #getCache({ namespace }: ObjectAddress): CollectionCache {
+    return memoize(this.#caches, namespace, () => this.#open(namespace));
   }
 }

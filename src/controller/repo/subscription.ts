@@ -74,6 +74,10 @@ export class PollingSubscription implements RepoSubscription {
     }
   }
 
+  poll(): void {
+    for (const poller of this.#polls?.pollers ?? []) void poller?.waitForPoll(performance.now());
+  }
+
   close(): void {
     this.#scope.abort(SOURCES_CLOSED);
   }

@@ -70,6 +70,8 @@ export interface RepoSubscription {
    * work. It rejects with a `FairleadError` that is fit for a condition.
    */
   read(request: ManifestRequest, options: RepoReadOptions): Promise<ManifestResponse>;
+  /** Asks its repositories again, as a webhook would. */
+  poll(): void;
   close(): void;
 }
 

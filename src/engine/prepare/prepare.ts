@@ -44,19 +44,24 @@ interface SyncDraft extends PreparedSync {
   readonly namespaceState: "there" | "absent" | "unknown";
 }
 
+function asksForNamespace({ desired: { settings }, policy }: EngineRequest): boolean {
+  const { managedNamespaceMetadata, syncOptions = [] } = settings;
+  return Boolean(
+    policy.createNamespace || managedNamespaceMetadata || resolveSyncOptions(syncOptions).CreateNamespace === "true",
+  );
+}
+
 /** Whether the app's namespace may have to be made. Throws if it is absent, is needed and may not be made. */
 function findNamespaceState(
   { app, forbids, wording }: SyncTarget,
   { stored, manifests, live }: AppState,
-  { desired: { settings }, policy }: EngineRequest,
+  request: EngineRequest,
 ): SyncDraft["namespaceState"] {
+  const { settings } = request.desired;
   if (app.application ? !app.namespace : stored) return "there";
   const home = makeRef("Namespace", app.namespace);
   const found = findObject(live, home);
-  const isAsked =
-    policy.createNamespace ||
-    settings.managedNamespaceMetadata ||
-    resolveSyncOptions(settings.syncOptions ?? []).CreateNamespace === "true";
+  const isAsked = asksForNamespace(request);
   const bar = isAsked && (found === "absent" || settings.managedNamespaceMetadata) && forbids?.(home);
   if (bar) throw new FairleadError("refused", `The namespace ${app.namespace} cannot be made or changed: ${bar}.`);
   const mayCreate = isAsked || manifests.some(({ key }) => key === toKey(home));
@@ -215,7 +220,17 @@ async function draftSync(
   const hazards = [...plan.hazards, ...blocked, ...findDryRunHazards(state, dryRuns)];
   const head = mode.type === "selective" && keepRecordHead(state);
   const { updater } = input;
-  const draft = { ...state, ...head, namespaceState, plan: { ...plan, hazards }, declared, dryRuns, updater };
+  const restoresNamespace = app.application !== undefined && asksForNamespace(request);
+  const draft = {
+    ...state,
+    ...head,
+    namespaceState,
+    restoresNamespace,
+    plan: { ...plan, hazards },
+    declared,
+    dryRuns,
+    updater,
+  };
   if (purpose !== "diff") await checkRights(target, draft, policy, context.signal, isAdmin);
   checkDryRuns(dryRuns, input, displacements, blocked);
   return draft;

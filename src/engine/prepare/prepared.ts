@@ -50,6 +50,8 @@ export interface PreparedSync extends RevisionHead, Pick<RecordHead, "instance" 
   readonly isPartial?: boolean;
   /** Whether this is another try at the record's revision, which leaves what was applied before as it is now. */
   readonly leavesDrift?: boolean;
+  /** Whether to make the app's namespace again if it goes during the run. Only an Application's record outlives it. */
+  readonly restoresNamespace?: boolean;
   readonly stored: StoredRecord | undefined;
   /** The recorded objects that are declared or still the app's, by key. */
   readonly inventory: ReadonlyMap<string, InventoryEntry>;

@@ -6,13 +6,15 @@ import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
 import { judgeExistence, toFinding } from "../../health/finding.ts";
 import {
+  findMissingNamespace,
   isMalformed,
   judgeImmutable,
   judgeMissingKind,
   judgeRejection,
   type Rejection,
 } from "../../health/rejection.ts";
-import { ApiError } from "../../kube/errors.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { ApiError, hasStatus } from "../../kube/errors.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
 import {
   findImmutableFields,
@@ -32,6 +34,7 @@ import { isLeftAsApplied } from "../prepare/prepared.ts";
 import type { RunPolicy } from "../request.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import { detectExpiredRun, type HookDeps, runHook } from "./hook.ts";
+import { createNamespace } from "./namespace.ts";
 import type { Pruner } from "./pruner.ts";
 import { toRejection } from "./rejection.ts";
 import { createStatusReader, failStep, retryUntilAccepted, waitToRetry } from "./task.ts";
@@ -46,7 +49,8 @@ const SNAPSHOT_MAX_AGE = 2 * SECOND;
 /** What the applier uses itself, and what it hands on to its writer and to hooks. */
 type ApplierDeps = WriterDeps &
   HookDeps & {
-    readonly prepared: Pick<PreparedSync, "digest" | "dryRuns" | "inventory" | "leavesDrift">;
+    readonly prepared: Pick<PreparedSync, "digest" | "dryRuns" | "inventory" | "leavesDrift" | "restoresNamespace">;
+    readonly cluster: Cluster;
     readonly policy: Pick<RunPolicy, "grace" | "recreate" | "pruneProtected" | "confirmDeletion">;
     readonly journal: Pick<Journal, "forget" | "markHookSucceeded" | "markJobSucceeded">;
     readonly pruner: Pick<Pruner, "retainClaims">;
@@ -86,7 +90,12 @@ export class Applier {
             : trustsSnapshot && tries++ === 0
               ? this.#applyAsSnapshotted(target, context)
               : this.#applyPlain(target, false, context);
-        return retryUntilAccepted(context, attempt, (rejection, failures) =>
+        const attemptInNamespace = (): Promise<StatusReader> =>
+          attempt().catch(async (error: unknown) => {
+            await this.#restoreNamespace(error, context);
+            throw error;
+          });
+        return retryUntilAccepted(context, attemptInNamespace, (rejection, failures) =>
           this.#explain(target, rejection, failures),
         );
       },
@@ -128,6 +137,13 @@ export class Applier {
       context.waitOn(() => judgeMissingKind(object, versions, catalog.unavailable.get(ref.group)));
       await waitToRetry(attempt, context.signal);
     }
+  }
+
+  /** Makes the app's namespace again, if that is what a write has lacked. It may have been terminating when the run began. */
+  async #restoreNamespace(error: unknown, context: TaskContext): Promise<void> {
+    const { prepared, app, cluster, write } = this.#deps;
+    if (prepared.restoresNamespace && hasStatus(error, 404) && findMissingNamespace(error) === app.namespace)
+      await write(context, (signal) => createNamespace(cluster, app.namespace, true, signal));
   }
 
   #explain({ step, object }: ApplyTarget, rejection: Rejection, tries: number): StatusReader | undefined {
