@@ -26,7 +26,7 @@ export interface TelemetryOptions extends ControllerServerOptions {
 }
 
 /** How many Events are written at once: so few that they need not queue behind the syncs, which they would not keep up with. */
-const MAX_CONCURRENT_WRITES = 2;
+const MAX_CONCURRENT_WRITES = 4;
 const MAX_WAITING = 2000;
 const MAX_MESSAGE_LENGTH = 1024;
 const FLUSH_WITHIN = 2 * SECOND;
