@@ -6,7 +6,8 @@ afterEach(() => void vi.useRealTimers());
 
 function createQueue() {
   const [queue, done] = [new BackgroundQueue(), [] as string[]];
-  const add = (key: string, label = key) => queue.enqueue(key, async () => void done.push(label));
+  const add = (key: string, label = key) =>
+    queue.enqueue(key, key === "failing" ? "urgent" : "bulk", async () => void done.push(label));
   return { queue, done, add };
 }
 
@@ -15,12 +16,13 @@ test("it gives way to other work, and then runs each app's latest job", async ()
   const resume = queue.pause();
   for (const key of ["a", "b", "c"]) add(key);
   add("a", "a again");
+  add("failing");
   queue.cancel("b");
   await vi.advanceTimersByTimeAsync(500);
   expect(done).toEqual([]);
   resume();
   await vi.advanceTimersByTimeAsync(200);
-  expect(done).toEqual(["a again", "c"]);
+  expect(done).toEqual(["failing", "a again", "c"]);
 });
 
 test("a job that someone waits for runs at once, and only once", async () => {
@@ -36,7 +38,7 @@ test("a job that someone waits for runs at once, and only once", async () => {
 test("neither work nor jobs that never end keep the rest from running", async () => {
   const { queue, done, add } = createQueue();
   queue.pause();
-  for (let index = 0; index < 10; index++) queue.enqueue(`hung-${index}`, () => new Promise(() => {}));
+  for (let index = 0; index < 10; index++) queue.enqueue(`hung-${index}`, "bulk", () => new Promise(() => {}));
   add("last");
   await vi.advanceTimersByTimeAsync(10_000);
   expect(done).toEqual(["last"]);

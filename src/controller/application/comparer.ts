@@ -161,16 +161,18 @@ export class Comparer {
     return dirty;
   }
 
-  /** A commit that has not touched an idle app is only noted, and that can wait. */
+  /** A commit that has not touched the app waits for those that it has. An idle app then only notes it. */
   #handleSourcesChange({ sameManifestsAt }: SourcesChange): void {
     const { background, index } = this.#context.services;
-    if (sameManifestsAt && this.#last && this.#getResolvedIfIdle()) {
-      index.setUnpublished(this.#key, { from: this.#last.tried.commits, to: sameManifestsAt });
-      background.enqueue(this.#key, () => this.#noteRevision());
+    if (!sameManifestsAt) {
+      this.#dirty.add("sources");
+      this.#context.onChange();
       return;
     }
-    this.#dirty.add("sources");
-    this.#context.onChange();
+    const last = this.#getResolvedIfIdle() && this.#last;
+    if (last) index.setUnpublished(this.#key, { from: last.tried.commits, to: sameManifestsAt });
+    // One that is busy or failing has to be compared, and a prune may be waiting for that.
+    background.enqueue(this.#key, last ? "bulk" : "urgent", () => this.#noteRevision());
   }
 
   /** The Application, if nothing is going on for it and its last comparison may stand for a later commit. */

@@ -1,4 +1,4 @@
-import { PacedLimiter } from "../../core/limiter.ts";
+import { PacedLimiter, type Priority } from "../../core/limiter.ts";
 import { SECOND } from "../../core/units.ts";
 
 const CONCURRENCY = 4;
@@ -17,10 +17,10 @@ export class BackgroundQueue {
   #timer: NodeJS.Timeout | undefined;
 
   /** Queues an Application's job, in place of any that it has waiting. The job must not reject. */
-  enqueue(key: string, job: () => Promise<void>): void {
-    const isQueued = this.#jobs.has(key);
+  enqueue(key: string, priority: Priority, job: () => Promise<void>): void {
+    const isQueued = this.#jobs.has(key) && priority === "bulk";
     this.#jobs.set(key, job);
-    if (!isQueued) void this.#limiter.add(() => this.expedite(key));
+    if (!isQueued) void this.#limiter.run(priority, undefined, () => this.expedite(key));
   }
 
   cancel(key: string): void {
