@@ -74,7 +74,7 @@ export class Applier {
     const declared = prepared.declared.get(step.id);
     if (!declared) throw new Error(`The plan's step ${step.id} has no manifest`);
     if (step.hook) this.#snapshotExpiresAt = 0;
-    const trustsSnapshot = performance.now() < this.#snapshotExpiresAt && declared.api !== undefined;
+    const trustsSnapshot = performance.now() < this.#snapshotExpiresAt;
     let refresh: Task["refresh"];
     return {
       isWorkload: isWorkload(declared.object) && isBuiltInGroup(step.ref.group),
@@ -87,8 +87,8 @@ export class Applier {
         const attempt = (): Promise<StatusReader> =>
           step.hook
             ? runHook(target, context, this.#writer, this.#deps)
-            : trustsSnapshot && tries++ === 0
-              ? this.#applyAsSnapshotted(target, context)
+            : tries++ === 0 && declared.api
+              ? this.#applyFirst(target, trustsSnapshot, context)
               : this.#applyPlain(target, false, context);
         const attemptInNamespace = (): Promise<StatusReader> =>
           attempt().catch(async (error: unknown) => {
@@ -155,13 +155,18 @@ export class Applier {
     return (view, now) => judgeRejection(object, rejection, { ...health, view, now });
   }
 
-  /** What a cache has said is written over only if the server confirms it. Someone may have taken the object meanwhile. */
-  async #applyAsSnapshotted(target: ApplyTarget, context: TaskContext): Promise<StatusReader> {
-    const { live, dryRuns } = this.#deps.prepared;
+  /**
+   * The first try at a plain object. What a cache has said is written over only if the server confirms it, since someone
+   * may have taken the object meanwhile. So a new object is created unread, however old the snapshot is.
+   */
+  async #applyFirst(target: ApplyTarget, trustsSnapshot: boolean, context: TaskContext): Promise<StatusReader> {
+    const { prepared } = this.#deps;
     const { declared } = target;
-    if (!live.cached?.has(declared.key)) return this.#applyPlain(target, true, context);
-    if (dryRuns.get(declared)?.need === "recreate" || isRunOnEverySync(declared))
-      return this.#applyPlain(target, false, context);
+    const need = isRunOnEverySync(declared) ? "recreate" : prepared.dryRuns.get(declared)?.need;
+    if (!prepared.live.cached?.has(declared.key) || need === "nothing")
+      return this.#applyPlain(target, trustsSnapshot, context);
+    const isNew = !prepared.live.get(declared.key) && !isExpiringJob(declared);
+    if (need === "recreate" || !(trustsSnapshot || isNew)) return this.#applyPlain(target, false, context);
     return this.#applyPlain({ ...target, isConditional: true }, true, context).catch((error) => {
       // An aggregated API may not take a version with a new object. Any other refusal comes again, and is then shown.
       if (!(error instanceof ApiError)) throw error;

@@ -110,8 +110,7 @@ describe("the requests of the controller", () => {
       await gitops.home.create(gitops.manifest({}, { name: "late" }));
       await gitops.settles(revision, "late");
     });
-    // A sync that is held up for two seconds reads its objects again, so some may be read once.
-    expect(matching(late, /^GET configmaps\/late-[^4]/).length).toBeLessThanOrEqual(9);
+    expect(matching(late, /^GET configmaps\/late-[^4]/)).toEqual([]);
     expect(matching(late, /^GET configmaps\/late-4/).length).toBeGreaterThanOrEqual(2);
     expect((await app.get("ConfigMap/late-4")).data).toEqual({ value: "same", kept: "yes" });
   });
