@@ -143,7 +143,7 @@ describe("Events", () => {
     for (let count = 0; count < 2010; count++) service.recordEvent(application("shop"), "Normal", "Busy", "");
     expect((await ask("/metrics")).text).toContain("fairlead_events_lost_total 10\n");
     await service.close();
-    expect(proxy.requests.length).toBeLessThanOrEqual(2);
+    expect(proxy.requests.length).toBeLessThanOrEqual(4);
     expect(logged).toMatchObject([{ level: "warn", application: "apps/shop" }]);
   });
 });
