@@ -73,14 +73,10 @@ export class Comparer {
     );
     this.#key = formatApp(context.getApplication().metadata);
     this.subscription = context.services.sources.subscribe((change) => this.#handleSourcesChange(change));
-    this.#valuesWatcher = new ValuesWatcher(() => this.#handleSourcesChange({}));
-    const markDirty = (reason: DirtyReason): void => {
-      this.#dirty.add(reason);
-      context.onChange();
-    };
+    this.#valuesWatcher = new ValuesWatcher(() => this.#markDirty("sources"));
     this.#stopListening = [
-      context.cache.onOutage(() => markDirty("outage")),
-      context.services.caches.records.onDeleted(toApp(context.getApplication()), () => markDirty("record")),
+      context.cache.onOutage(() => this.#markDirty("outage")),
+      context.services.caches.records.onDeleted(toApp(context.getApplication()), () => this.#markDirty("record")),
     ];
   }
 
@@ -161,12 +157,16 @@ export class Comparer {
     return dirty;
   }
 
+  #markDirty(reason: DirtyReason): void {
+    this.#dirty.add(reason);
+    this.#context.onChange();
+  }
+
   /** A commit that has not touched the app waits for those that it has. An idle app then only notes it. */
   #handleSourcesChange({ sameManifestsAt }: SourcesChange): void {
     const { background, index } = this.#context.services;
     if (!sameManifestsAt) {
-      this.#dirty.add("sources");
-      this.#context.onChange();
+      this.#markDirty("sources");
       return;
     }
     const last = this.#getResolvedIfIdle() && this.#last;
@@ -184,7 +184,7 @@ export class Comparer {
 
   async #noteRevision(): Promise<void> {
     const resolved = this.#getResolvedIfIdle();
-    if (!resolved) return this.#handleSourcesChange({});
+    if (!resolved) return this.#markDirty("sources");
     await this.#run(resolved, undefined, { priority: "bulk", skipsIfUnchanged: true, trustsWatches: true });
   }
 

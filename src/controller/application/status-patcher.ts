@@ -73,8 +73,8 @@ export class StatusPatcher {
     const before = parseApplicationStatus(application.status);
     const altered = this.#altered;
     const isSame =
-      isSameStatus(status, altered && isSameStatus(before, altered.kept) ? altered.sent : before) ||
-      isSameStatus(status, before);
+      isSameStatus(status, before) ||
+      (altered !== undefined && isSameStatus(status, altered.sent) && isSameStatus(before, altered.kept));
     const mustAcknowledge =
       answersRefresh ||
       finalizers !== undefined ||

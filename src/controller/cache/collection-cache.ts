@@ -10,7 +10,7 @@ const PAGE_TIMEOUT = 2 * SECOND;
 
 const TRIMMED_AT_ONCE = 1000;
 
-/** What is kept of an object. As text it takes a third of the memory, and none of the garbage collector's time. */
+/** What is kept of an object. As text it takes less memory, and the garbage collector need not walk it. */
 export interface CacheEntry {
   readonly resourceVersion: string | undefined;
   /** Undefined if it is only known to exist. */

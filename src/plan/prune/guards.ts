@@ -1,5 +1,5 @@
 /** The guards on a prune. Each gives the reason to keep a live object, worded to follow "kept: ", or undefined. */
-import { APP_LABEL, type App, formatApp, getOwnerApp } from "../../core/app.ts";
+import { type App, formatApp, getOwnerApp, hasAppLabel } from "../../core/app.ts";
 import type { Pod } from "../../core/built-in-types.ts";
 import { formatRef, getKindKey, type ObjectRef, toKey, toKindKey, toRef } from "../../core/identity.ts";
 import { getIn } from "../../core/json.ts";
@@ -81,9 +81,9 @@ export function guardForeignContents(
 ): string | undefined {
   if (!contents) return "what it holds cannot be read";
   const remaining = contents.filter((object) => {
-    const { deletionTimestamp, labels } = object.metadata;
+    const { deletionTimestamp } = object.metadata;
     // These follow a Service that has just gone.
-    const isEcho = /^Endpoint(s|Slice)$/.test(object.kind) && labels?.[APP_LABEL] !== undefined && !getOwnerApp(object);
+    const isEcho = /^Endpoint(s|Slice)$/.test(object.kind) && hasAppLabel(object) && !getOwnerApp(object);
     return !deletionTimestamp && !isEcho && !goesToo(object) && !COMES_WITH_NAMESPACE.test(toKey(toRef(object)));
   });
   const [first] = remaining;
