@@ -5,6 +5,7 @@ import { parseJson } from "../core/json.ts";
 import { createValueRedactor, MASK } from "../core/redact.ts";
 import { formatDuration, SECOND } from "../core/units.ts";
 import { type HttpAnswer, streamRequest } from "../source/fetch/http.ts";
+import type { RepositoryCredentials } from "../source/source.ts";
 import type { ScmEnv, ScmToken } from "./environment.ts";
 import { explainRefusal, ScmError } from "./errors.ts";
 
@@ -13,7 +14,9 @@ export interface ScmApiOptions {
   readonly token: ScmToken;
   /** The sentences that say which rights the token needs, for the message of a refusal. */
   readonly accessAdvice: string;
-  /** Its proxy settings count. */
+  /** The certificates and the proxy with which the host is reached. A login in them is not used. */
+  readonly transport?: RepositoryCredentials;
+  /** Its proxy settings count if `transport` has none. */
   readonly env: ScmEnv;
   readonly signal?: AbortSignal;
   /** The limit on each request, in milliseconds. */
@@ -113,7 +116,7 @@ export class ScmApi {
   }
 
   async #fetch(method: string, url: URL, body: object | undefined): Promise<Answer> {
-    const { token, env, signal, requestTimeout = REQUEST_TIMEOUT } = this.#options;
+    const { token, transport = {}, env, signal, requestTimeout = REQUEST_TIMEOUT } = this.#options;
     const headers = {
       accept: "application/json",
       authorization: `Bearer ${token.value}`,
@@ -125,7 +128,7 @@ export class ScmApi {
       return await withChildAbort([signal], (controller) => {
         const expire = () => controller.abort(new Error(`no answer within ${formatDuration(requestTimeout)}`));
         const timer = setTimeout(expire, requestTimeout);
-        const options = { credentials: {}, env, signal: controller.signal };
+        const options = { credentials: transport, env, signal: controller.signal };
         return streamRequest(url, request, options, readAnswer).finally(() => clearTimeout(timer));
       });
     } catch (error) {

@@ -1,7 +1,8 @@
 /** What a host's refusal means, and whether another try may help. */
 import { type ErrorCode, FairleadError } from "../core/errors.ts";
 import { getIn, getText, parseJson } from "../core/json.ts";
-import { formatDuration, MINUTE, SECOND } from "../core/units.ts";
+import { formatDuration, MINUTE } from "../core/units.ts";
+import { getRequestedWait } from "../source/fetch/retry-after.ts";
 
 export interface ScmErrorDetails {
   /** The status of the host's answer, if there was one. */
@@ -53,16 +54,6 @@ function quoteReason(text: string): string {
   const reason = parts.map((part) => (typeof part === "string" ? part : JSON.stringify(part))).join(" ");
   const line = (reason || getText(body, "error") || "").replace(/[\s\p{Cc}]+/gu, " ").trim();
   return line && ` (${line.slice(0, LONGEST_QUOTE)})`;
-}
-
-/** How long the headers say to wait. A time is set against the host's own clock, since this machine's may be off. */
-function getRequestedWait(headers: Headers, now: number): number | undefined {
-  const hostNow = Date.parse(headers.get("date") ?? "") || now;
-  const retryAfter = headers.get("retry-after") ?? "";
-  if (/^\d+$/.test(retryAfter)) return Number(retryAfter) * SECOND;
-  const prefix = ["x-ratelimit", "ratelimit"].find((name) => headers.get(`${name}-remaining`) === "0");
-  const until = Date.parse(retryAfter) || (prefix && Number(headers.get(`${prefix}-reset`)) * SECOND);
-  return until ? Math.max(0, until - hostNow) : undefined;
 }
 
 export function explainRefusal({ status, headers, text }: Refusal, context: RefusalContext): ScmError {

@@ -15,13 +15,13 @@ import type { KubeObject } from "../../core/object.ts";
 import { withoutNulls } from "../../source/parse/fields.ts";
 import type { Application } from "../api/application.ts";
 import { ANNOTATIONS, APPLICATIONS, RESOURCES_FINALIZER } from "../api/names.ts";
+import { isObjectName } from "../template/functions/strings.ts";
+import { fillEmpty } from "../template/values.ts";
 import type { GeneratorInputs, ParamsRow } from "./generators/params.ts";
 import { checkCount, checkGenerators, GeneratorRun } from "./generators/run.ts";
 import { withStep } from "./rolling-sync.ts";
 import { AppSetError, type AppSetSpec, checkSetSpec, METADATA, parseGenerators, parseSetField } from "./spec.ts";
-import { isObjectName } from "./template/functions/strings.ts";
-import { TemplateRenderer } from "./template/templates.ts";
-import { fillEmpty } from "./template/values.ts";
+import { TemplateRenderer } from "./templates.ts";
 
 const TEMPLATE: FieldPath = ["spec", "template"];
 const FINALIZERS: FieldPath = ["metadata", "finalizers"];

@@ -3,8 +3,8 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { load } from "js-yaml";
 import { expect, test } from "vitest";
-import { FUNCTIONS } from "../../../src/argo/appset/template/functions/all.ts";
-import { TemplateRenderer } from "../../../src/argo/appset/template/templates.ts";
+import { TemplateRenderer } from "../../../src/argo/appset/templates.ts";
+import { FUNCTIONS } from "../../../src/argo/template/functions/all.ts";
 import { folderWith } from "../../fronts/cli/program.ts";
 import { freshEnv } from "../../source/render/setup.ts";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { TemplateRenderer } from "../../../src/argo/appset/template/templates.ts";
+import { TemplateRenderer } from "../../../src/argo/appset/templates.ts";
 import { FairleadError } from "../../../src/index.ts";
 
 const GO = { goTemplate: true };

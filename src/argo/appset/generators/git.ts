@@ -12,9 +12,9 @@ import {
 } from "../../../source/fetch/tree.ts";
 import { UNFETCHED } from "../../../source/parse/gaps.ts";
 import { parseYaml } from "../../../source/parse/manifests.ts";
+import type { StepBudget } from "../../template/budget.ts";
+import { normalizeName } from "../../template/functions/strings.ts";
 import type { GeneratorOptions } from "../spec.ts";
-import type { StepBudget } from "../template/budget.ts";
-import { normalizeName } from "../template/functions/strings.ts";
 import { toElements } from "./params.ts";
 
 const PREFIX_TESTS_A_STEP = 64;

@@ -6,8 +6,8 @@ import type { Labels } from "../../../core/object.ts";
 import { getSelectorKeys, matchesSelector } from "../../../core/view.ts";
 import type { RepoTree } from "../../../source/fetch/tree.ts";
 import { IN_CLUSTER, IN_CLUSTER_NAME } from "../../api/names.ts";
-import { normalizeName } from "../template/functions/strings.ts";
-import { flattenParams, mergeMaps, toTextMap } from "../template/values.ts";
+import { normalizeName } from "../../template/functions/strings.ts";
+import { flattenParams, mergeMaps, toTextMap } from "../../template/values.ts";
 
 /** What a cluster's Secret tells a template. It holds no credential. */
 export interface GeneratorCluster {

@@ -3,6 +3,7 @@ import { type FieldPath, type Fields, getFields, getIn, getList, toDigest } from
 import { SECOND } from "../../../core/units.ts";
 import { matchesSelector } from "../../../core/view.ts";
 import { formatPath } from "../../../source/parse/objects.ts";
+import { flattenParams, mergeMaps, toTextMap } from "../../template/values.ts";
 import {
   AppSetError,
   type AppSetGenerator,
@@ -14,8 +15,7 @@ import {
   toAppSetError,
   UnsupportedError,
 } from "../spec.ts";
-import type { TemplateRenderer } from "../template/templates.ts";
-import { flattenParams, mergeMaps, toTextMap } from "../template/values.ts";
+import type { TemplateRenderer } from "../templates.ts";
 import { checkGit, readGitParams } from "./git.ts";
 import {
   buildClusterParams,

@@ -49,7 +49,10 @@ async function prepareHttpLogins(logins: readonly GitLogin[], workspace: Workspa
 async function resolveLogin(remote: RemoteUrl, credentials: RepositoryCredentials, workspace: Workspace) {
   if (remote.username || remote.password) return remote;
   if (hasGitHubApp(credentials)) {
-    return { username: TOKEN_USER, password: await ensureAppToken(remote.url, credentials, workspace) };
+    return {
+      username: TOKEN_USER,
+      password: await ensureAppToken(remote.url, credentials, { env: workspace.env, signal: workspace.context.signal }),
+    };
   }
   const { username, password } = credentials;
   // Hosts that take a token as the password still want some name.

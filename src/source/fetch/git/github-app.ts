@@ -9,7 +9,6 @@ import { getIn, getList, getText, toDigest } from "../../../core/json.ts";
 import { MINUTE, SECOND } from "../../../core/units.ts";
 import type { GitHubApp, RepositoryCredentials } from "../../source.ts";
 import { parseRepoAddress } from "../../url.ts";
-import type { Workspace } from "../../workspace/workspace.ts";
 import { type HttpOptions, type HttpRequest, sendRequest } from "../http.ts";
 
 type AppCredentials = RepositoryCredentials & { readonly githubApp: GitHubApp };
@@ -33,7 +32,11 @@ const PAGE_SIZE = 100;
 const TOKENS = new Map<string, CacheEntry>();
 
 /** The token for a repository: the last one while it has time left, and otherwise a new one. */
-export async function ensureAppToken(url: string, credentials: AppCredentials, workspace: Workspace): Promise<string> {
+export async function ensureAppToken(
+  url: string,
+  credentials: AppCredentials,
+  { env, signal }: Omit<HttpOptions, "credentials">,
+): Promise<string> {
   for (const [key, { current, renewal }] of TOKENS) {
     if (!renewal && !lastsFor(current, 0)) TOKENS.delete(key);
   }
@@ -41,8 +44,8 @@ export async function ensureAppToken(url: string, credentials: AppCredentials, w
   const entry = TOKENS.get(key) ?? {};
   TOKENS.set(key, entry);
   if (entry.current && lastsFor(entry.current, RENEW_BEFORE)) return entry.current.token;
-  entry.renewal ??= renewToken(entry, () => requestToken(getOwner(url), credentials, workspace.env));
-  return (await raceAbort(entry.renewal, workspace.context.signal)).token;
+  entry.renewal ??= renewToken(entry, () => requestToken(getOwner(url), credentials, env));
+  return (await raceAbort(entry.renewal, signal)).token;
 }
 
 /** Drops a token that the host has turned down, as it does once the App is installed anew. */

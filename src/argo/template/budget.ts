@@ -1,7 +1,7 @@
 /** The limits on the work of one set. It runs on the thread that all apps share. */
-import { FairleadError } from "../../../core/errors.ts";
-import { runWithin, startStopwatch, TIMED_OUT } from "../../../core/time-limit.ts";
-import { SECOND } from "../../../core/units.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { runWithin, startStopwatch, TIMED_OUT } from "../../core/time-limit.ts";
+import { SECOND } from "../../core/units.ts";
 import { checkLength } from "./values.ts";
 
 const MOST_STEPS = 5_000_000;

@@ -1,7 +1,7 @@
 /** Executes a parsed Go template. */
 
-import { FairleadError } from "../../../core/errors.ts";
-import { getIn, isFields } from "../../../core/json.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { getIn, isFields } from "../../core/json.ts";
 import type { StepBudget } from "./budget.ts";
 import { FUNCTIONS, isEncoding, mayTakeLong } from "./functions/all.ts";
 import { refuse } from "./functions/define.ts";

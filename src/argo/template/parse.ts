@@ -1,5 +1,5 @@
 /** The syntax of Go's text/template. */
-import { FairleadError } from "../../../core/errors.ts";
+import { FairleadError } from "../../core/errors.ts";
 
 interface TemplateToken {
   readonly type: "literal" | "field" | "variable" | "word" | "mark";

@@ -1,6 +1,6 @@
 /** How a function states what it takes. As in Go, a value of another type is an error, and so is one that is absent. */
-import { FairleadError } from "../../../../core/errors.ts";
-import { type Fields, isFields } from "../../../../core/json.ts";
+import { FairleadError } from "../../../core/errors.ts";
+import { type Fields, isFields } from "../../../core/json.ts";
 import { getGoKind, isNil } from "../values.ts";
 
 export type TemplateFunction = (args: readonly unknown[]) => unknown;

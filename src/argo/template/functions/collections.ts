@@ -1,6 +1,6 @@
 /** Functions on lists and maps. */
 import { isDeepStrictEqual } from "node:util";
-import { type Fields, getIn, isFields, toJson } from "../../../../core/json.ts";
+import { type Fields, getIn, isFields, toJson } from "../../../core/json.ts";
 import { copyValue, fillEmpty, formatValue, isEmpty, isNil, isTextMap, mergeMaps, sortEntries } from "../values.ts";
 import { any, count, fixed, headed, list, map, refuse, type TemplateFunctions, text, variadic } from "./define.ts";
 

@@ -1,6 +1,6 @@
 /** JSON values as Go's templates see them. Only an object's own keys are ever read or written. */
-import { FairleadError } from "../../../core/errors.ts";
-import { type Fields, isFields } from "../../../core/json.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { type Fields, isFields } from "../../core/json.ts";
 
 const LONGEST_TEXT = 1024 * 1024;
 

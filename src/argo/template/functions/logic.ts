@@ -1,6 +1,6 @@
 /** Comparisons, defaults, types and arithmetic. */
 import { isDeepStrictEqual } from "node:util";
-import { parseRange, parseVersion } from "../../../../core/semver.ts";
+import { parseRange, parseVersion } from "../../../core/semver.ts";
 import { getGoKind, isEmpty, isNil } from "../values.ts";
 import { any, fixed, flag, headed, integer, number, refuse, type TemplateFunctions, text, variadic } from "./define.ts";
 

@@ -2,7 +2,7 @@
  * Go's own functions, and those of Sprig and Argo CD that give the same result each time. No library is used, since
  * none keeps to Go's results, and a name that comes out differently would replace an Application.
  */
-import { capitalize } from "../../../../core/wording.ts";
+import { capitalize } from "../../../core/wording.ts";
 import { COLLECTIONS } from "./collections.ts";
 import type { TemplateFunction } from "./define.ts";
 import { FORMATS } from "./formats.ts";

@@ -2,8 +2,8 @@
 
 import { hash } from "node:crypto";
 import { dump } from "js-yaml";
-import { toJson } from "../../../../core/json.ts";
-import { parseYaml } from "../../../../source/parse/manifests.ts";
+import { toJson } from "../../../core/json.ts";
+import { parseYaml } from "../../../source/parse/manifests.ts";
 import { formatValue, getGoKind, isNil } from "../values.ts";
 import { any, count, fixed, headed, list, map, refuse, type TemplateFunctions, text } from "./define.ts";
 

@@ -1,14 +1,14 @@
 /** Renders a set's templates, as Go templates or by plain substitution. */
 import { randomUUID } from "node:crypto";
-import { FairleadError } from "../../../core/errors.ts";
-import { type FieldPath, type Fields, getIn, getText, isFields } from "../../../core/json.ts";
-import { parseYaml } from "../../../source/parse/manifests.ts";
-import { blameField, UnsupportedError } from "../spec.ts";
-import { StepBudget } from "./budget.ts";
-import { executeTemplate, type TemplateOptions } from "./execute.ts";
-import { FUNCTIONS, MUTATORS } from "./functions/all.ts";
-import { type ParsedTemplate, TemplateParser } from "./parse.ts";
-import { copyValue } from "./values.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { type FieldPath, type Fields, getIn, getText, isFields } from "../../core/json.ts";
+import { parseYaml } from "../../source/parse/manifests.ts";
+import { StepBudget } from "../template/budget.ts";
+import { executeTemplate, type TemplateOptions } from "../template/execute.ts";
+import { FUNCTIONS, MUTATORS } from "../template/functions/all.ts";
+import { type ParsedTemplate, TemplateParser } from "../template/parse.ts";
+import { copyValue } from "../template/values.ts";
+import { blameField, UnsupportedError } from "./spec.ts";
 
 /** Whether a lone text is read as a boolean or a number. 1.10, 007 and null are not, as they would not come back. */
 function isTyped(text: string): boolean {

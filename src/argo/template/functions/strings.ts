@@ -2,7 +2,7 @@
 
 import { posix } from "node:path";
 import { type Matcher, RE2JS } from "re2js";
-import { capitalize } from "../../../../core/wording.ts";
+import { capitalize } from "../../../core/wording.ts";
 import { checkLength, formatNonNil, formatValue } from "../values.ts";
 import { any, count, fixed, flag, refuse, type TemplateFunctions, text } from "./define.ts";
 
