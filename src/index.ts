@@ -44,7 +44,10 @@ export type {
   ApplicationManifestsOptions,
   ApplicationRevision,
   DiffApplicationOptions,
+  NotificationTest,
   SourceOverrides,
+  TestedMessage,
+  TestNotificationOptions,
 } from "./query/inspect/options.ts";
 export type { Explanation, WhyOptions } from "./query/why/explanation.ts";
 export * from "./scm/public.ts";

@@ -10,6 +10,7 @@ import { withoutCredentials } from "../source/url.ts";
 import { type CheckContext, checkApplication } from "./application.ts";
 import { createTreeFetcher } from "./applicationset.ts";
 import { filterByRole, getManifestName } from "./discovery.ts";
+import { checkSubscriptions } from "./notifications.ts";
 import { OfflineError, OfflineRenderer } from "./renderer.ts";
 import type { Checked, CheckFinding, CheckOptions, CheckReport } from "./report.ts";
 import { buildDeclaredRollout, checkDependencies } from "./rollouts.ts";
@@ -62,7 +63,11 @@ function buildReport(found: RepoScan, given: readonly Manifest[], isWhole: boole
   const applications = found.apps.map(({ app, set, rendered }) => {
     const objects = rendered?.output?.manifests.map(({ object }) => object);
     const findings = redactMessages(
-      [...checkApplication(app, context, rendered), ...checkDependencies(app, rollout)],
+      [
+        ...checkApplication(app, context, rendered),
+        ...checkDependencies(app, rollout),
+        ...checkSubscriptions(app, settings, (each) => assumed.add(each)),
+      ],
       createRedactor(objects ?? []),
     );
     const maker = set && { applicationSet: getManifestName(set) };

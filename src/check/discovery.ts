@@ -3,6 +3,7 @@
 import { lstat, readFile } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { APPLICATION_SETS, APPLICATIONS, PROJECTS } from "../argo/api/names.ts";
+import { NOTIFICATIONS_CONFIG_MAP } from "../argo/notifications/config.ts";
 import { CONFIG_MAP } from "../argo/settings/config.ts";
 import { SECRET_TYPE } from "../argo/settings/objects.ts";
 import { PARAMETERS } from "../argo/settings/parameters.ts";
@@ -30,7 +31,8 @@ import { parseManifests, parseSourceMaps } from "../source/parse/manifests.ts";
 import type { CheckFinding } from "./report.ts";
 import type { WorkTree } from "./work-tree.ts";
 
-export type ArgoObjectRole = "application" | "set" | "project" | "config" | "parameters" | "secret" | "class" | "stray";
+export type ArgoObjectRole =
+  "application" | "set" | "project" | "config" | "parameters" | "notifications" | "secret" | "class" | "stray";
 
 const BY_KIND = new Map<string, ArgoObjectRole>([
   [toKindKey(APPLICATIONS), "application"],
@@ -39,8 +41,14 @@ const BY_KIND = new Map<string, ArgoObjectRole>([
   [STORAGE_CLASS, "class"],
 ]);
 
+const BY_CONFIG_MAP = new Map<string | undefined, ArgoObjectRole>([
+  [CONFIG_MAP, "config"],
+  [PARAMETERS, "parameters"],
+  [NOTIFICATIONS_CONFIG_MAP, "notifications"],
+]);
+
 /** Words that show that a file may hold Argo CD's objects. A file without one need not be parsed. */
-const MENTION = /argoproj\.io|argocd|StorageClass|^\s*(?:configs|applicationsets|applications):/m;
+const MENTION = /argoproj\.io|argocd|StorageClass|^\s*(?:configs|applicationsets|applications|notifiers):/m;
 
 /** Whether it is meant as an Application or a set, and has a kind or a version that the cluster would not take. */
 function isStray(object: KubeObject): boolean {
@@ -54,7 +62,7 @@ export function getRole({ object }: Manifest): ArgoObjectRole | undefined {
   const kind = getKindKey(object);
   if (kind === "Secret") return labels?.[SECRET_TYPE] ? "secret" : undefined;
   if (kind !== "ConfigMap") return isStray(object) ? "stray" : BY_KIND.get(kind);
-  return name === CONFIG_MAP ? "config" : name === PARAMETERS ? "parameters" : undefined;
+  return BY_CONFIG_MAP.get(name);
 }
 
 export function filterByRole(manifests: readonly Manifest[], ...roles: readonly ArgoObjectRole[]): Manifest[] {
@@ -98,6 +106,26 @@ function toEmbeddedManifest(object: KubeObject, file: string, sourceMap: SourceM
   return { object, origin: { file, line: lineOf([]) }, lineOf };
 }
 
+/** The chart argo-cd makes the keys of `argocd-notifications-cm` from three mappings, and from `subscriptions`. */
+function extractNotifications(sourceMap: SourceMap, file: string, base: FieldPath): Manifest[] {
+  const values = getFields(sourceMap.value, ...base);
+  if (!Object.keys(getFields(values, "notifiers")).some((key) => key.startsWith("service."))) return [];
+  const groups = ["notifiers", "templates", "triggers"];
+  const data = Object.assign(
+    { subscriptions: values.subscriptions ?? null },
+    ...groups.map((group) => getFields(values, group)),
+  );
+  const lineOf = ([, key = ""]: FieldPath): number =>
+    findLine(sourceMap, [...base, ...groups.filter((group) => getIn(values, group, key) !== undefined), key]);
+  return [
+    {
+      object: buildConfigMap(NOTIFICATIONS_CONFIG_MAP, data),
+      origin: { file, line: findLine(sourceMap, base) },
+      lineOf,
+    },
+  ];
+}
+
 /** What the charts argo-cd and argocd-apps would make. They are on the network, and their values say enough. */
 function extractFromValues(sourceMap: SourceMap, file: string): Manifest[] {
   return ROOTS.flatMap((root) => {
@@ -117,14 +145,14 @@ function extractFromValues(sourceMap: SourceMap, file: string): Manifest[] {
         return toEmbeddedManifest(object, file, sourceMap, [...root, key, entry]);
       }),
     );
-    return [...settings, ...listed];
+    return [...settings, ...extractNotifications(sourceMap, file, [...root, "notifications"]), ...listed];
   });
 }
 
 /** What a kustomization's generators put in Argo CD's ConfigMaps. */
 function extractFromKustomization(sourceMap: SourceMap, file: string): Manifest[] {
   return getList(sourceMap.value, "configMapGenerator").flatMap((generator, index) => {
-    const name = Object.values(CONFIG_MAPS).find((each) => each === getIn(generator, "name"));
+    const name = [...BY_CONFIG_MAP.keys()].find((each) => each === getIn(generator, "name"));
     const pairs = getTexts(generator, "literals").map((literal) => literal.split(/=(.*)/s, 2));
     const data = Object.fromEntries(pairs.map(([key, value = ""]) => [key, value.replace(/^(["'])(.*)\1$/s, "$2")]));
     return name ? toEmbeddedManifest(buildConfigMap(name, data), file, sourceMap, ["configMapGenerator", index]) : [];

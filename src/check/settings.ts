@@ -3,6 +3,11 @@
 import type { Application } from "../argo/api/application.ts";
 import { IN_CLUSTER, IN_CLUSTER_NAME } from "../argo/api/names.ts";
 import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
+import {
+  NOTIFICATIONS_CONFIG_MAP,
+  type NotificationConfig,
+  parseNotificationConfig,
+} from "../argo/notifications/config.ts";
 import { toRegisteredCluster } from "../argo/settings/clusters.ts";
 import {
   type ArgoCdConfig,
@@ -37,6 +42,8 @@ export interface OfflineSettings {
   readonly argoCdConfig: ArgoCdConfig;
   /** The data of `argocd-cmd-params-cm`. */
   readonly parameters: SettingsData;
+  /** Undefined if no `argocd-notifications-cm` was found. */
+  readonly notifications: NotificationConfig | undefined;
   readonly limits: RenderLimits;
   readonly secrets: SettingsObject[];
   /** Where `argocd-cm` was read. */
@@ -54,9 +61,9 @@ const BUILD_OPTIONS = "kustomize.buildOptions";
 export async function readSettingsFiles(files: readonly string[] = []): Promise<Manifest[]> {
   const lists = files.map(async (file) => {
     const objects = parseArgoObjects(await readText(file), file);
-    const found = filterByRole(objects, "config", "parameters", "project", "secret", "class");
+    const found = filterByRole(objects, "config", "parameters", "notifications", "project", "secret", "class");
     if (found.length > 0) return found;
-    const wanted = `${CONFIG_MAP}, argocd-cmd-params-cm, AppProject, StorageClass or Secret with the label ${SECRET_TYPE}`;
+    const wanted = `${CONFIG_MAP}, argocd-cmd-params-cm, ${NOTIFICATIONS_CONFIG_MAP}, AppProject, StorageClass or Secret with the label ${SECRET_TYPE}`;
     throw new FairleadError("input", `${file} holds no ${wanted}.`);
   });
   return (await Promise.all(lists)).flat();
@@ -79,6 +86,8 @@ export async function loadOfflineSettings(
   const secrets = getObjects("secret");
   const clusters = toGeneratorClusters(secrets);
   const parameters = mergeData("parameters");
+  const hasNotifications = Object.keys(mergeData("notifications")).length > 0;
+  const notifications = hasNotifications ? parseNotificationConfig(mergeData("notifications"), undefined) : undefined;
   const { hasStrictGlobs, halt, haltKey } = parseAppSetConfig(parameters);
   // It is placed where the last of the ConfigMaps to have the key has it, or else at the last of all.
   const toFinding = (role: ArgoObjectRole, message: string, key = ""): CheckFinding => {
@@ -93,6 +102,7 @@ export async function loadOfflineSettings(
   return {
     argoCdConfig,
     parameters,
+    notifications,
     limits: { ...parseToolLimits(data), ...parseRepoLimits(parameters) },
     secrets,
     configFiles: [...new Set(filterByRole(all, "config").map(({ origin }) => origin.file))],
@@ -109,6 +119,7 @@ export async function loadOfflineSettings(
       ...findUnsupportedKeys(PARAMETERS, parameters, PARAMETER_RULES).map(({ key, message }) =>
         toFinding("parameters", message, key),
       ),
+      ...(notifications?.problems ?? []).map(({ key, message }) => toFinding("notifications", message, key)),
       ...(halt ? [toFinding("parameters", halt, haltKey)] : []),
     ],
   };

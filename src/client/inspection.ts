@@ -9,6 +9,8 @@ import type {
   ApplicationManifestsOptions,
   ApplicationRevision,
   DiffApplicationOptions,
+  NotificationTest,
+  TestNotificationOptions,
 } from "../query/inspect/options.ts";
 
 /**
@@ -23,6 +25,8 @@ export interface InspectionCalls {
   applicationManifests(options: ApplicationManifestsOptions): Promise<KubeObject[]>;
   /** Gives `onLine` each line that its pods have logged, and resolves after the last. */
   streamApplicationLogs(options: ApplicationLogOptions): Promise<void>;
+  /** Makes the messages of a trigger for the Application as it is now, and sends them if that is asked for. */
+  testNotification(options: TestNotificationOptions): Promise<NotificationTest>;
 }
 
 /** @internal */
@@ -44,6 +48,9 @@ export function bindInspectionCalls(user: UserConnection, closing: AbortSignal):
     ),
     streamApplicationLogs: bound(async (options) =>
       (await import("../query/inspect/logs/logs.ts")).streamApplicationLogs(user, options),
+    ),
+    testNotification: bound(async (options) =>
+      (await import("../query/inspect/notification.ts")).testNotification(user, options),
     ),
   };
 }

@@ -10,6 +10,7 @@ import { ApplicationController } from "./application/controller.ts";
 import { ApplicationSetController } from "./applicationset/controller.ts";
 import { ClusterCaches } from "./cache/cluster-cache.ts";
 import { installCrds } from "./install/crds.ts";
+import { Dispatcher } from "./notifications/dispatcher.ts";
 import type { Controller, ControllerOptions, Log } from "./options.ts";
 import { ProjectFinalizer } from "./project/finalizer.ts";
 import { openRepoService } from "./repo/service.ts";
@@ -105,14 +106,14 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
 
   let applicationController: ApplicationController | undefined;
   let sets: ApplicationSetController | undefined;
-  const forBoth = (method: "enqueueAll" | "reassign") => (): void => {
-    applicationController?.[method]();
-    sets?.[method]();
+  let dispatcher: Dispatcher | undefined;
+  const forAll = (method: "enqueueAll" | "reassign") => (): void => {
+    for (const each of [applicationController, sets, dispatcher]) each?.[method]();
   };
   let index: ApplicationIndex | undefined;
   const onSettingsChange = (): void => {
     index?.notify();
-    forBoth("enqueueAll")();
+    forAll("enqueueAll")();
   };
   let shard: JoinedShard | undefined;
   const common = { cluster, namespace, log, signal, onFatal: manager.fail };
@@ -128,13 +129,17 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   if (renderServer !== undefined) await waitForRenderServer(renderServer, log, signal);
   const caches = manager.add(new ClusterCaches(cluster));
   // It leaves its shard only after its reconcilers have stopped, so that the next replica finds the locks free.
-  shard = manager.add(
-    await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.onPush }),
-  );
+  shard = manager.add(await joinShard({ ...common, namespaces, onChange: forAll("reassign"), onPush: sources.onPush }));
   const onAwaited = createPollRequester(shard, onPush, sources.resolveCommit);
   index = new ApplicationIndex({ namespaces, settings, resolve: sources.resolveCommit, onAwaited });
   const services = { ...common, settings, sources, telemetry, index, caches, background: new BackgroundQueue() };
-  const own = manager.add(new ApplicationController(services, shard, (each) => sets?.onApplicationChange(each)));
+  dispatcher = manager.add(new Dispatcher(services, shard));
+  const own = manager.add(
+    new ApplicationController(services, shard, (application, isDeleted) => {
+      sets?.onApplicationChange(application);
+      dispatcher?.onApplicationChange(application, isDeleted);
+    }),
+  );
   applicationController = own;
   await raceAbort(Promise.all(namespaces.map((each) => own.watch(each, manager.fail))), signal);
   manager.throwIfFailed();

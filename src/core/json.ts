@@ -109,6 +109,19 @@ export function isSameJson(a: unknown, b: unknown): boolean {
   return Object.keys(a).every((key) => isSameJson(a[key], b[key])) && Object.keys(b).every(isShared);
 }
 
+/** A copy in which each string has been through `change`. It leaves out the fields that are undefined. */
+export function mapStrings(
+  value: unknown,
+  change: (text: string, path: FieldPath) => string,
+  path: FieldPath = [],
+): unknown {
+  if (typeof value === "string") return change(value, path);
+  if (Array.isArray(value)) return value.map((each, index) => mapStrings(each, change, [...path, index]));
+  if (!isFields(value)) return value;
+  const entries = Object.entries(value).filter(([, each]) => each !== undefined);
+  return Object.fromEntries(entries.map(([key, each]) => [key, mapStrings(each, change, [...path, key])]));
+}
+
 /** A character as a JSON string may escape it. */
 export function escapeUnicode(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;

@@ -40,6 +40,20 @@ export function formatSelector(selector: unknown): string {
     .join(",");
 }
 
+const REQUIREMENT = /^(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([\w.,\s-]*)\))?$/;
+
+/** The LabelSelector of a text such as `env=prod,tier notin (db)`. Undefined if it is none. */
+export function parseSelector(text: string): object | undefined {
+  const matchExpressions = (text.trim() ? text.split(/,(?![^(]*\))/) : []).map((part) => {
+    const [, not, key, sign, value, word, list] = REQUIREMENT.exec(part.trim()) ?? [];
+    if (!key || (not && (sign || word))) return undefined;
+    if (!sign && !word) return { key, operator: not ? "DoesNotExist" : "Exists" };
+    const values = (list ?? value ?? "").split(",").map((each) => each.trim());
+    return { key, operator: sign === "!=" || word === "notin" ? "NotIn" : "In", values };
+  });
+  return matchExpressions.every(Boolean) ? { matchExpressions } : undefined;
+}
+
 /** Objects of one kind in one namespace: all of them, or those picked by one of `name`, `owner` and `about`. */
 export interface ObjectQuery {
   /** A kind key, such as `apps/ReplicaSet`. */

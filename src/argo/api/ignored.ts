@@ -16,22 +16,12 @@ export function createsNamespace(policy: SyncPolicy | undefined): boolean {
   return resolveSyncOptions(policy?.syncOptions ?? []).CreateNamespace === "true";
 }
 
-export function isSubscription(annotation: string): boolean {
-  return annotation.startsWith("notifications.argoproj.io/subscri");
-}
-
 const MIGRATION_MANAGER = "argocd.argoproj.io/client-side-apply-migration-manager";
 
-function describeAnnotation(key: string): string | undefined {
-  if (isSubscription(key)) return `It subscribes to notifications with ${key}, and Fairlead sends none.`;
-  return key === MIGRATION_MANAGER ? `The annotation ${key} is not supported, and has no effect.` : undefined;
-}
-
 function findIgnoredAnnotations({ metadata }: Pick<Application, "metadata">): IgnoredField[] {
-  return Object.keys(metadata.annotations ?? {}).flatMap((key) => {
-    const message = describeAnnotation(key);
-    return message ? { path: ["metadata", "annotations", key], message, differs: true } : [];
-  });
+  if (metadata.annotations?.[MIGRATION_MANAGER] === undefined) return [];
+  const message = `The annotation ${MIGRATION_MANAGER} is not supported, and has no effect.`;
+  return [{ path: ["metadata", "annotations", MIGRATION_MANAGER], message, differs: true }];
 }
 
 /** The fields and annotations that have no effect. The spec must have been parsed. */

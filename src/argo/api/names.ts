@@ -65,10 +65,16 @@ export const ANNOTATIONS = {
   rollout: "fairlead.dev/rollout",
   /** Written by the controller, to say which entries of `status.history` are failures or rollbacks. */
   history: "fairlead.dev/history",
+  /** Written by the controller: Argo CD's marks of the notifications that were sent, and the outbox of those that wait. */
+  notified: "notified.notifications.argoproj.io",
+  notifications: "fairlead.dev/notifications",
 } as const;
 
 /** The condition of an Application that waits for a Secret or a ConfigMap with its values. */
 export const MISSING_VALUES = "MissingValuesWarning";
+
+/** The condition of an Application whose notifications or commit statuses cannot be sent. */
+export const NOTIFICATION_WARNING = "NotificationWarning";
 
 export const RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io";
 
@@ -101,7 +107,7 @@ const BOOKKEEPING: readonly string[] = [
   ...[ANNOTATIONS.refresh, ANNOTATIONS.refreshTime, ANNOTATIONS.deletionApproved, ANNOTATIONS.observed],
   ANNOTATIONS.instance,
   ...[ANNOTATIONS.progress, ANNOTATIONS.rollout, ANNOTATIONS.history],
-  "notified.notifications.argoproj.io",
+  ...[ANNOTATIONS.notified, ANNOTATIONS.notifications],
   "kubectl.kubernetes.io/last-applied-configuration",
 ];
 

@@ -1,13 +1,12 @@
 /** Renders a set's templates, as Go templates or by plain substitution. */
 import { randomUUID } from "node:crypto";
-import { FairleadError } from "../../core/errors.ts";
 import { type FieldPath, type Fields, getIn, getText, isFields } from "../../core/json.ts";
 import { parseYaml } from "../../source/parse/manifests.ts";
-import { StepBudget } from "../template/budget.ts";
-import { executeTemplate, type TemplateOptions } from "../template/execute.ts";
+import { catchOverflow, StepBudget } from "../template/budget.ts";
+import { executeTemplate, type PrintedAction } from "../template/execute.ts";
 import { FUNCTIONS, MUTATORS } from "../template/functions/all.ts";
 import { type ParsedTemplate, TemplateParser } from "../template/parse.ts";
-import { copyValue } from "../template/values.ts";
+import { copyValue, formatNonNil } from "../template/values.ts";
 import { blameField, UnsupportedError } from "./spec.ts";
 
 /** Whether a lone text is read as a boolean or a number. 1.10, 007 and null are not, as they would not come back. */
@@ -15,11 +14,24 @@ function isTyped(text: string): boolean {
   return /^(?:true|false)$/.test(text) || (Number.isFinite(Number(text)) && String(Number(text)) === text);
 }
 
+type Guard = (text: string) => string;
+
+/** Passes what an action prints through `guard`, unless the template has encoded it or spelt it out. */
+function printGuarded({ text, term, args, isDeliberate }: PrintedAction, guard: Guard): string {
+  if (isDeliberate(text)) return text;
+  const last = term.type === "call" ? term.name : undefined;
+  if (last === "squote") return `'${guard(text.slice(1, -1))}'`;
+  // In `[{{ join ", " .files }}]` the commas are the template's, and only the items are values.
+  const [joint, items] = last === "join" ? args : [];
+  if (typeof joint !== "string" || !isDeliberate(joint)) return guard(text);
+  return formatNonNil([items].flat()).map(guard).join(joint);
+}
+
 /**
  * Parses what `render` makes, in which each value that it passes through `guard` stays text, whatever quotes, colons or
  * line breaks it holds. A word stands in for the value until the YAML has been read.
  */
-function parseGuardedYaml(render: (guard: (text: string) => string) => string): unknown {
+function parseGuardedYaml(render: (guard: Guard) => string): unknown {
   const word = `x${randomUUID().replaceAll("-", "")}`;
   const standIns = new RegExp(`${word}(\\d+)x`, "g");
   const alone = new RegExp(String.raw`(?<=^|[\s[{,]|":)${standIns.source}(?=$|[\s\]},])`, "g");
@@ -49,7 +61,7 @@ type TemplateMode = { readonly goTemplate?: boolean; readonly goTemplateOptions?
 /** Renders the templates of one set, each in one pass, so that a value is never taken for a template. */
 export class TemplateRenderer {
   readonly isGo: boolean;
-  readonly budget = new StepBudget();
+  readonly budget = new StepBudget("the set");
   readonly #isStrict: boolean;
   readonly #programs = new Map<string, ParsedTemplate>();
 
@@ -74,13 +86,14 @@ export class TemplateRenderer {
     if (this.isGo) mapTexts(value, path, (text) => void this.#parse(text));
   }
 
-  #render(source: string, params: Fields, guard?: TemplateOptions["guard"]): string {
+  #render(source: string, params: Fields, guard?: Guard): string {
     if (!source.includes("{{")) return source;
     const { budget } = this;
     if (!this.isGo) return budget.payFor(substitute(source, params, guard));
     const program = this.#parse(source);
     const mutates = MUTATORS.some((name) => program.functions.has(name));
-    const options = { isStrict: this.#isStrict, budget, guard };
+    const print = guard && ((action: PrintedAction) => printGuarded(action, guard));
+    const options = { isStrict: this.#isStrict, budget, functions: FUNCTIONS, print };
     return catchOverflow(() => executeTemplate(program, mutates ? budget.payFor(copyValue(params)) : params, options));
   }
 
@@ -109,13 +122,4 @@ function mapTexts(value: unknown, path: FieldPath, change: (text: string) => unk
   if (!isFields(value)) return value;
   const mapEntry = (key: string) => [key, getIn(value, key)].map((each) => mapTexts(each, [...path, key], change));
   return Object.fromEntries(Object.keys(value).map(mapEntry));
-}
-
-/** Turns a stack overflow into an input error. A template may call itself, and a map may be made to hold itself. */
-function catchOverflow<T>(work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw error instanceof RangeError ? new FairleadError("input", "the template is too deep or too large") : error;
-  }
 }

@@ -4,8 +4,7 @@ import { FairleadError } from "../../core/errors.ts";
 import { getFields, toDigest } from "../../core/json.ts";
 import type { KubeObject, Labels } from "../../core/object.ts";
 import { describeSchemaIssue, withoutNulls } from "../../source/parse/fields.ts";
-import { isSubscription } from "../api/ignored.ts";
-import { ANNOTATIONS, PROJECTS } from "../api/names.ts";
+import { PROJECTS } from "../api/names.ts";
 
 export const SECRET_TYPE = "argocd.argoproj.io/secret-type";
 
@@ -18,7 +17,7 @@ export type SettingsData = Readonly<Record<string, string>>;
 export interface SettingsObject {
   readonly name: string;
   readonly labels: Labels;
-  /** A cluster Secret's annotations, for templates, and those of a project's that are settings. */
+  /** Those of a project or of a cluster's Secret, which are settings and are seen by templates. */
   readonly annotations?: Labels;
   readonly spec?: unknown;
   /** The data. A Secret's is decoded. */
@@ -41,11 +40,9 @@ export function toSettingsObject(object: KubeObject): SettingsObject {
   const data = Object.fromEntries(Object.entries(getFields(object, "data")).map(([key, text]) => [key, decoded(text)]));
   // A tool's copy of the last manifest holds the Secret's values.
   const told = Object.entries(object.metadata.annotations ?? {}).filter(([key]) => !COPIES.test(key));
-  const isSetting = (key: string) => key === ANNOTATIONS.allowInclude || isSubscription(key);
-  const kept = told.filter(
-    ([key]) => labels[SECRET_TYPE] === "cluster" || (object.kind === PROJECTS.kind && isSetting(key)),
+  const annotations = Object.fromEntries(
+    labels[SECRET_TYPE] === "cluster" || object.kind === PROJECTS.kind ? told : [],
   );
-  const annotations = Object.fromEntries(kept);
   return { name, labels, annotations, spec: object.spec, data, digest: toDigest([object.spec, data, isSecret && uid]) };
 }
 

@@ -7,7 +7,6 @@ import { type ObjectRef, toKindKey } from "../../core/identity.ts";
 import { getIn, toDigest } from "../../core/json.ts";
 import { splitOciUrl } from "../../source/fetch/oci/reference.ts";
 import { withoutCredentials } from "../../source/url.ts";
-import { isSubscription } from "../api/ignored.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 import { hasReplacedKeys, INTEGRITY_FIELDS } from "../integrity/policy.ts";
 import type { RegisteredCluster } from "./clusters.ts";
@@ -89,7 +88,7 @@ export function findProject(
     .filter((global) => global.name !== name && global.selects(own.labels))
     .map((global) => parseProjectSpec(find(global.name, `, which ${name} inherits by globalProjects in argocd-cm,`)));
   const spec = inherited.reduce(inherit, parseProjectSpec(own));
-  const unsupported = describeIgnoredFields(own, spec, inherited).map(
+  const unsupported = describeIgnoredFields(spec, inherited).map(
     (clause): UnsupportedSetting => ({ kind: "AppProject", name, message: `The project ${name} ${clause}.` }),
   );
   const includableKinds = findIncludableKinds(own, spec);
@@ -98,14 +97,10 @@ export function findProject(
 }
 
 /** What a project asks for in vain, as clauses. */
-function describeIgnoredFields(own: SettingsObject, spec: ProjectSpec, inherited: readonly ProjectSpec[]): string[] {
-  const fields = [
-    ...(getIn(spec.orphanedResources, "warn") === true ? ["orphanedResources.warn"] : []),
-    ...Object.keys(own.annotations ?? {}).filter(isSubscription),
-  ];
+function describeIgnoredFields(spec: ProjectSpec, inherited: readonly ProjectSpec[]): string[] {
   const wantsSignatures = (each: ProjectSpec) => each.signatureKeys.length > 0 || each.sourceIntegrity?.git;
   return [
-    ...fields.map((field) => `has ${field}, which is not supported`),
+    ...(getIn(spec.orphanedResources, "warn") === true ? ["has orphanedResources.warn, which is not supported"] : []),
     ...(hasReplacedKeys(spec) ? ["has signatureKeys, which has no effect beside sourceIntegrity.git"] : []),
     ...(inherited.some(wantsSignatures) && !wantsSignatures(spec)
       ? ["verifies no signatures, since the signatureKeys and sourceIntegrity of a global project are not inherited"]

@@ -6,6 +6,7 @@ import { toDigest } from "../../core/json.ts";
 import type { RepoAccess } from "../../source/resolve.ts";
 import type { DependencyAccess, DependencyRef } from "../../source/source.ts";
 import { DOCKER_HUB_HOSTS, parseAlias, trimSlashes } from "../../source/url.ts";
+import { type CommitStatusTarget, checkCommitStatuses, findCommitStatusTarget } from "./commit-statuses.ts";
 import {
   compareOwnFirst,
   isOpenTo,
@@ -98,6 +99,7 @@ export interface ProjectRepositories extends RepoAccess {
   readonly digest: string;
   /** What a repository's Secrets ask for in vain. It throws if one is malformed. */
   unsupportedFor(url: string): UnsupportedSetting[];
+  findCommitStatusTarget(url: string): CommitStatusTarget | undefined;
 }
 
 /** A project's rules on repositories. Each gives why one may not be used, as a clause. */
@@ -122,6 +124,8 @@ export function createRepoAccess(
     .map((secret) => ({ secret, prefix: toCredentialsPrefix(getSecretUrl(secret)) ?? "" }))
     .filter(({ prefix }) => prefix !== "")
     .sort((one, other) => other.prefix.length - one.prefix.length);
+
+  const hasCommitStatuses = secrets.some(({ data }) => data.commitStatus);
 
   /** The Secrets that apply to a repository. The one that wins comes last. */
   function secretsFor(url: string, own = byKey.get(toSecretKey(url))): SettingsObject[] {
@@ -183,7 +187,9 @@ export function createRepoAccess(
     forbidsDownload,
     credentialsFor: (url) => toCredentials(url, secretsFor(url)),
     resolveDependency,
-    unsupportedFor: (url) => findUnsupportedFields(secretsFor(url)),
+    unsupportedFor: (url) => [...findUnsupportedFields(secretsFor(url)), ...checkCommitStatuses(url, secretsFor(url))],
+    findCommitStatusTarget: (url) =>
+      hasCommitStatuses && !forbids(url) ? findCommitStatusTarget(url, secretsFor(url), trust) : undefined,
   };
 }
 

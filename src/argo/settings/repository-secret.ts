@@ -48,7 +48,7 @@ export function isRegistrySecret({ data }: SettingsObject): boolean {
 }
 
 /** The fields of the Secrets that apply to one repository. A later Secret wins. */
-function mergeFields(secrets: readonly SettingsObject[]): SettingsData {
+export function mergeFields(secrets: readonly SettingsObject[]): SettingsData {
   return Object.fromEntries(secrets.flatMap((secret) => Object.entries(secret.data)).filter(([, text]) => text));
 }
 

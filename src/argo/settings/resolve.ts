@@ -233,6 +233,7 @@ function buildProjectContext<T extends ClusterAddress>(
     digest: toDigest([rules, argoCdConfig.digest, connection, schedules, unsupported]),
     target,
     repositories,
+    findCommitStatusTarget: repositories.findCommitStatusTarget,
     integrity,
     sopsKeys,
     config: argoCdConfig.config,

@@ -1,6 +1,7 @@
 /** Which objects of the controller's first namespace hold settings, and how they make a snapshot. */
 import { PROJECTS } from "../api/names.ts";
 import { GPG_KEYS } from "../integrity/policy.ts";
+import { NOTIFICATIONS_CONFIG_MAP, NOTIFICATIONS_SECRET } from "../notifications/config.ts";
 import { CONFIG_MAP, MAIN_SECRET, REFERABLE } from "./config.ts";
 import { INSTALLATION_SECRET } from "./installation.ts";
 import { SECRET_TYPE, type SettingsObject } from "./objects.ts";
@@ -34,6 +35,8 @@ export const SETTINGS_SELECTORS = {
   knownHosts: named(CONFIG_MAPS, "argocd-ssh-known-hosts-cm"),
   authorities: named(CONFIG_MAPS, "argocd-tls-certs-cm"),
   gpgKeys: named(CONFIG_MAPS, GPG_KEYS),
+  notifications: named(CONFIG_MAPS, NOTIFICATIONS_CONFIG_MAP),
+  notificationsSecret: named(SECRETS, NOTIFICATIONS_SECRET),
 } satisfies Record<string, SettingsSelector>;
 
 export type SettingsName = keyof typeof SETTINGS_SELECTORS;

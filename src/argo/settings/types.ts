@@ -10,6 +10,8 @@ import type { RenderLimits } from "../../source/source.ts";
 import type { Application } from "../api/application.ts";
 import type { GeneratorCluster } from "../appset/generators/params.ts";
 import type { SourceIntegrity } from "../integrity/policy.ts";
+import type { NotificationSettings } from "../notifications/config.ts";
+import type { CommitStatusTarget } from "./commit-statuses.ts";
 import type { AppSetConfig } from "./parameters.ts";
 import type { ProjectKeys } from "./sops-keys.ts";
 
@@ -24,6 +26,7 @@ export interface ControllerSettings {
    */
   getGeneratorAccess(namespace: string, project: string): GeneratorAccess;
   getAppSetConfig(): AppSetConfig;
+  getNotificationSettings(application: Application): NotificationSettings;
   /** Whether an Application, or the Secret of its cluster, says that it is not to be reconciled. */
   isPaused(application: Application): boolean;
   /** The secret that a Git host signs its webhooks with. */
@@ -59,6 +62,8 @@ export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
   /** What Argo CD's build environment calls the Application. */
   readonly instanceName?: string;
   readonly repositories: RepoAccess;
+  /** Where the statuses of a repository's commits go, if its Secret asks for them. */
+  findCommitStatusTarget(url: string): CommitStatusTarget | undefined;
   readonly integrity: SourceIntegrity;
   readonly sopsKeys: ProjectKeys;
   readonly config: AppConfig;

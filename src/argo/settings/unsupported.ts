@@ -37,6 +37,7 @@ export const PARAMETER_RULES: readonly KeyRule[] = [
   [/^controller\.self\.heal\.backoff\.cap\.seconds$/, isNot("300")],
   [/^controller\.sync\.wave\.delay\.seconds$/, isNot("0", "2")],
   [/^applicationsetcontroller\.requeue\.after$/, isNot("3m")],
+  [/^notificationscontroller\.selfservice\.enabled$/, isTrue],
   [/^otlp\.address$/],
   [/^reposerver\.allow\.oob\.symlinks$/, isTrue],
 ];

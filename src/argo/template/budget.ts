@@ -1,4 +1,4 @@
-/** The limits on the work of one set. It runs on the thread that all apps share. */
+/** The limits on the work of one set or one message. It runs on the thread that all apps share. */
 import { FairleadError } from "../../core/errors.ts";
 import { runWithin, startStopwatch, TIMED_OUT } from "../../core/time-limit.ts";
 import { SECOND } from "../../core/units.ts";
@@ -25,12 +25,21 @@ export class StepBudget {
   #rendering: { readonly startedAt: number; readonly readUsed: () => number } | undefined;
   #pausedAt = performance.now();
   #usedSincePause = 0;
+  readonly #subject: string;
+
+  /** `subject` is what errors call the work, as in "the set". */
+  constructor(subject: string) {
+    this.#subject = subject;
+  }
 
   spend(steps: number): void {
     this.#left -= steps;
     if (++this.#spends % SPENDS_A_TIME_CHECK === 0) this.checkTime();
     if (this.#left >= 0) return;
-    throw new FairleadError("input", `the set takes more than ${MOST_STEPS / 1e6} million steps, which is the limit`);
+    throw new FairleadError(
+      "input",
+      `${this.#subject} takes more than ${MOST_STEPS / 1e6} million steps, which is the limit`,
+    );
   }
 
   /** Pays for a value at every depth, since one that holds another twice doubles at no other cost. */
@@ -57,7 +66,10 @@ export class StepBudget {
 
   checkTime(): void {
     if (this.#timeLeft < 0) {
-      throw new FairleadError("input", `the set takes more than ${TIME_LIMITS.set / SECOND}s, which is the limit`);
+      throw new FairleadError(
+        "input",
+        `${this.#subject} takes more than ${TIME_LIMITS.set / SECOND}s, which is the limit`,
+      );
     }
     if (!this.#rendering || performance.now() - this.#rendering.startedAt < TIME_LIMITS.rendering) return;
     if (this.#rendering.readUsed() > TIME_LIMITS.rendering) refuseTime();
@@ -75,5 +87,14 @@ export class StepBudget {
     await new Promise((resolve) => setTimeout(resolve, Math.max(0, this.#usedSincePause - SLICE)));
     this.#usedSincePause = 0;
     this.#pausedAt = performance.now();
+  }
+}
+
+/** Turns a stack overflow into an input error. A template may call itself, and a map may be made to hold itself. */
+export function catchOverflow<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof RangeError ? new FairleadError("input", "the template is too deep or too large") : error;
   }
 }

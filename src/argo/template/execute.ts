@@ -3,17 +3,30 @@
 import { FairleadError } from "../../core/errors.ts";
 import { getIn, isFields } from "../../core/json.ts";
 import type { StepBudget } from "./budget.ts";
-import { FUNCTIONS, isEncoding, mayTakeLong } from "./functions/all.ts";
-import { refuse } from "./functions/define.ts";
+import { isEncoding, mayTakeLong } from "./functions/all.ts";
+import { refuse, type TemplateFunction } from "./functions/define.ts";
 import type { ParsedTemplate, TemplateBlock, TemplateNode, TemplatePipeline, TemplateTerm } from "./parse.ts";
-import { checkLength, formatNonNil, formatValue, isEmpty, isNil, sortEntries } from "./values.ts";
+import { checkLength, formatValue, GoObject, isEmpty, isNil, sortEntries } from "./values.ts";
 
 export interface TemplateOptions {
   /** Whether a missing key is an error, as with `missingkey=error`. */
   readonly isStrict: boolean;
   readonly budget: StepBudget;
-  /** Rewrites each value that is printed, unless the template has encoded it or spelt it out. */
-  readonly guard?: (text: string) => string;
+  readonly functions: ReadonlyMap<string, TemplateFunction>;
+  /** Gives what is written for an action, in place of its plain text. */
+  readonly print?: (action: PrintedAction) => string;
+}
+
+/** An action that is about to be written. */
+export interface PrintedAction {
+  readonly text: string;
+  readonly term: TemplateTerm;
+  /** The arguments of its last call. */
+  readonly args: readonly unknown[];
+  /** What has been written before it. */
+  readonly output: string;
+  /** Whether the template has encoded a text or spelt it out. */
+  isDeliberate(text: string): boolean;
 }
 
 interface Scope {
@@ -34,9 +47,9 @@ export function executeTemplate(program: ParsedTemplate, data: unknown, options:
 class TemplateExecution {
   readonly #program: ParsedTemplate;
   readonly #options: TemplateOptions;
-  /** The texts that need no guard in the present action, without the space around them. */
+  /** The deliberate texts in the present action, without the space around them. */
   readonly #deliberate = new Set<string>();
-  /** The texts that need no guard, and that a variable or the dot carries to a later action. */
+  /** The deliberate texts that a variable or the dot carries to a later action. */
   readonly #carried = new Set<string>();
   #lastArguments: readonly unknown[] = [];
   #output = "";
@@ -90,14 +103,9 @@ class TemplateExecution {
     const value = this.#evaluateAction(pipeline.term, scope, pipeline.variables);
     if (pipeline.variables.length > 0) return bind(pipeline, [value], scope);
     const text = isNil(value) ? "<no value>" : formatValue(value);
-    const { guard } = this.#options;
-    if (!guard || this.#deliberate.has(text.trim())) return this.#write(text);
-    const last = pipeline.term.type === "call" ? pipeline.term.name : undefined;
-    if (last === "squote") return this.#write(`'${guard(text.slice(1, -1))}'`);
-    // In `[{{ join ", " .files }}]` the commas are the template's, and only the items are values.
-    const [joint, items] = last === "join" ? this.#lastArguments : [];
-    if (typeof joint !== "string" || !this.#deliberate.has(joint.trim())) return this.#write(guard(text));
-    return this.#write(formatNonNil([items].flat()).map(guard).join(joint));
+    const isDeliberate = (part: string): boolean => this.#deliberate.has(part.trim());
+    const action = { text, term: pipeline.term, args: this.#lastArguments, output: this.#output, isDeliberate };
+    return this.#write(this.#options.print?.(action) ?? text);
   }
 
   #runBranch({ type, pipeline, body, otherwise }: TemplateBlock, scope: Scope): Jump {
@@ -141,13 +149,19 @@ class TemplateExecution {
       case "variable":
         return this.#restoreTrust(term.name, findDeclaringScope(term.name, scope).variables.get(term.name));
       case "field":
-        return this.#getField(this.#evaluate(term.of, scope), term.name);
+        return this.#getField(
+          this.#evaluate(term.of, scope),
+          term.name,
+          term.args?.map((each) => this.#evaluate(each, scope)),
+        );
       case "call":
         return this.#call(term.name, term.args, scope);
     }
   }
 
-  #getField(holder: unknown, name: string): unknown {
+  #getField(holder: unknown, name: string, args?: readonly unknown[]): unknown {
+    if (holder instanceof GoObject) return holder.call(name, args ?? []);
+    if (args) refuse("only a function takes arguments");
     if (holder !== undefined && !isFields(holder)) refuse(`.${name} is asked of something that is not a map`);
     const value = getIn(holder, name);
     if (value !== undefined || !this.#options.isStrict) return value;
@@ -163,8 +177,8 @@ class TemplateExecution {
     }
     this.#lastArguments = args;
     try {
-      const { budget } = this.#options;
-      const call = (): unknown => FUNCTIONS.get(name)?.(args);
+      const { budget, functions } = this.#options;
+      const call = (): unknown => functions.get(name)?.(args);
       const result = budget.payFor(mayTakeLong(name, args) ? budget.guard(call) : call());
       budget.checkTime();
       return isEncoding(name, args, result) ? this.#trust(result) : result;
@@ -175,7 +189,7 @@ class TemplateExecution {
   }
 
   #trust(value: unknown): unknown {
-    if (this.#options.guard && typeof value === "string") this.#deliberate.add(value.trim());
+    if (this.#options.print && typeof value === "string") this.#deliberate.add(value.trim());
     return value;
   }
 }

@@ -89,7 +89,13 @@ export type TemplateTerm =
   | { readonly type: "literal"; readonly value: unknown }
   | { readonly type: "dot" }
   | { readonly type: "variable"; readonly name: string }
-  | { readonly type: "field"; readonly of: TemplateTerm; readonly name: string }
+  /** It has `args` if it is a method that is given some. */
+  | {
+      readonly type: "field";
+      readonly of: TemplateTerm;
+      readonly name: string;
+      readonly args?: readonly TemplateTerm[];
+    }
   | { readonly type: "call"; readonly name: string; readonly args: readonly TemplateTerm[] };
 
 export interface TemplatePipeline {
@@ -118,6 +124,9 @@ export interface ParsedTemplate {
   readonly definitions: ReadonlyMap<string, readonly TemplateNode[]>;
   /** Every function that it names, in branches that are never taken too. */
   readonly functions: ReadonlySet<string>;
+  /** The same for the fields that it reads, and for the strings that it spells out. */
+  readonly fields: ReadonlySet<string>;
+  readonly literals: ReadonlySet<string>;
 }
 
 const CONSTANTS = new Map(Object.entries({ true: true, false: false, nil: null }));
@@ -129,15 +138,23 @@ export class TemplateParser {
   #tokens: TemplateToken[] = [];
   readonly #definitions = new Map<string, readonly TemplateNode[]>();
   readonly #functions = new Set<string>();
+  readonly #allTokens: readonly TemplateToken[];
 
   constructor(source: string) {
     this.#pieces = tokenize(source).reverse();
+    this.#allTokens = this.#pieces.filter((piece) => typeof piece !== "string").flat();
   }
 
   parse(): ParsedTemplate {
     const { nodes, endedBy } = this.#parseNodes();
     if (endedBy) throw createSyntaxError(`unexpected {{${endedBy}}}`);
-    return { body: nodes, definitions: this.#definitions, functions: this.#functions };
+    return {
+      body: nodes,
+      definitions: this.#definitions,
+      functions: this.#functions,
+      fields: new Set(this.#allTokens.flatMap(({ type, text }) => (type === "field" ? text.slice(1) : []))),
+      literals: new Set(this.#allTokens.flatMap(({ value }) => (typeof value === "string" ? value : []))),
+    };
   }
 
   #parseNodes(): { nodes: TemplateNode[]; endedBy?: string } {
@@ -208,8 +225,9 @@ export class TemplateParser {
     const args: TemplateTerm[] = [];
     while (!["|", ")", undefined].includes(this.#tokens.at(-1)?.text)) args.push(this.#parseOperand());
     if (isCall && head.type === "call") return { ...head, args: [...args, ...piped] };
-    if (args.length + piped.length > 0) throw createSyntaxError("only a function takes arguments");
-    return head;
+    if (args.length + piped.length === 0) return head;
+    if (head.type === "field") return { ...head, args: [...args, ...piped] };
+    throw createSyntaxError("only a function takes arguments");
   }
 
   #parseOperand(): TemplateTerm {

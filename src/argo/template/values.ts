@@ -9,6 +9,12 @@ export function checkLength(length: number): number {
   throw new FairleadError("input", "the template makes a value of more than 1 MiB, which is the limit");
 }
 
+/** A value that has methods, as a time has. */
+export abstract class GoObject {
+  abstract call(method: string, args: readonly unknown[]): unknown;
+  abstract toString(): string;
+}
+
 const TEXT_MAPS = new WeakSet<object>();
 
 /** Marks a `map[string]string`, in which `index` finds "" for a key that is absent. */
@@ -38,7 +44,7 @@ export function sortEntries(fields: Fields): [string, unknown][] {
 export function formatValue(value: unknown): string {
   if (isNil(value)) return "<nil>";
   if (Array.isArray(value)) return `[${value.map(formatValue).join(" ")}]`;
-  if (!isFields(value)) return String(value);
+  if (!isFields(value) || value instanceof GoObject) return String(value);
   const entries = sortEntries(value).map(([key, field]) => `${key}:${formatValue(field)}`);
   return `map[${entries.join(" ")}]`;
 }

@@ -19,13 +19,13 @@ export class ApplicationController extends ShardedController<Application, Applic
   constructor(
     services: ControllerServices,
     shard: Pick<Shard, "includes">,
-    onChange: (application: Application) => void,
+    onChange: (application: Application, isDeleted: boolean) => void,
   ) {
     super(shard, services.index.applications);
     this.#services = services;
     this.onChange = (application, isDeleted) => {
       services.index.update(application, isDeleted);
-      onChange(application);
+      onChange(application, isDeleted);
     };
   }
 

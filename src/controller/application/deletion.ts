@@ -10,6 +10,7 @@ import { DELETING } from "../../argo/status/wording.ts";
 import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
 import { CascadeDeletion } from "./cascade.ts";
 import type { PhaseReconciler, ReconcileContext } from "./context.ts";
+import { Notifier } from "./notifier.ts";
 import type { PatchResult } from "./status-patcher.ts";
 
 /** The finalizers that are not the controller's to remove. */
@@ -20,6 +21,7 @@ export function getForeignFinalizers({ metadata }: Application): string[] {
 /** Sees an Application through its deletion: its objects first, and then its finalizers. */
 export class DeletionReconciler implements PhaseReconciler {
   readonly #context: ReconcileContext;
+  readonly #notifier: Notifier;
   #deletion: CascadeDeletion | undefined;
   #failure: ApplicationCondition | undefined;
   #attempts = NO_ATTEMPTS;
@@ -29,6 +31,7 @@ export class DeletionReconciler implements PhaseReconciler {
 
   constructor(context: ReconcileContext) {
     this.#context = context;
+    this.#notifier = new Notifier(context);
   }
 
   async reconcile(application: Application, now: number): Promise<number | undefined> {
@@ -74,6 +77,7 @@ export class DeletionReconciler implements PhaseReconciler {
       health: { ...before.health, status: "Progressing", message: progress ?? DELETING } as const,
       conditions: this.#failure && withTransitionTimes([this.#failure], before, now),
     };
-    return this.#context.patch(application, { status, operation: undefined, specHash: hashSpec(application) }, now);
+    const bare = { status, operation: undefined, specHash: hashSpec(application) };
+    return this.#context.patch(application, this.#notifier.amend(application, bare, now).patch, now);
   }
 }

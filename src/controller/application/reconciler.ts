@@ -23,6 +23,7 @@ import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
 import { type BackgroundTask, startBackgroundTask } from "./background-task.ts";
 import { Comparer } from "./comparer.ts";
 import type { DestinationContext, PhaseReconciler, ReconcileContext } from "./context.ts";
+import { Notifier } from "./notifier.ts";
 import { type RolloutAssessment, RolloutTracker } from "./rollout-tracker.ts";
 import { OperationRunner } from "./runner.ts";
 import type { StatusPatch } from "./status-patcher.ts";
@@ -54,6 +55,7 @@ interface DestinationState {
 export class SyncReconciler implements PhaseReconciler {
   readonly #context: ReconcileContext;
   readonly #rollout: RolloutTracker;
+  readonly #notifier: Notifier;
   /** The last resolution, and what it was made from. Most reconciles follow a change of the status alone. */
   #resolved: { readonly from: string; readonly value: ResolvedApplication } | undefined;
   #destination: DestinationState | undefined;
@@ -67,6 +69,7 @@ export class SyncReconciler implements PhaseReconciler {
   constructor(context: ReconcileContext) {
     this.#context = context;
     this.#rollout = new RolloutTracker(context);
+    this.#notifier = new Notifier(context);
   }
 
   async reconcile(application: Application, now: number): Promise<number | undefined> {
@@ -82,9 +85,10 @@ export class SyncReconciler implements PhaseReconciler {
     if (this.#task?.isOutdatedBy(input)) this.#task.abort();
     const decision = decide(input);
 
-    // 3. Store the decision, together with the status.
-    const { patch, soaksUntil } = this.#buildPatch(application, resolution, findings, input, decision);
-    if (!patch.status.sync && !patch.status.operationState) return compareAt;
+    // 3. Store the decision, together with the status and the messages that it calls for.
+    const { patch: bare, soaksUntil } = this.#buildPatch(application, resolution, findings, input, decision);
+    if (!bare.status.sync && !bare.status.operationState) return compareAt;
+    const { patch, notifyAt } = this.#notifier.amend(application, bare, now, { ...resolution, ...findings });
     const result = await this.#context.patch(application, patch, now);
     if (result.type === "conflict" || this.#isClosed) return undefined;
     if (result.type === "stored" && patch.answersRefresh) this.#destination?.comparer.forgetRefresh();
@@ -92,7 +96,7 @@ export class SyncReconciler implements PhaseReconciler {
     // 4. Act on it, only now that it is stored.
     this.#act(decision, input);
     const deferredUntil = result.type === "deferred" ? result.until : undefined;
-    return findEarliest([compareAt, decision.wakeAt, deferredUntil, findings.rollout?.wakeAt, soaksUntil]);
+    return findEarliest([compareAt, decision.wakeAt, deferredUntil, findings.rollout?.wakeAt, soaksUntil, notifyAt]);
   }
 
   async close(): Promise<void> {

@@ -6,6 +6,7 @@ import { isBegunSync } from "../../argo/operation/request.ts";
 import { formatObservedAnnotation, getObservedSpecHash, isObserved } from "../../argo/status/staleness.ts";
 import { findTransitions } from "../../argo/status/transitions.ts";
 import { isSameJson, toJson } from "../../core/json.ts";
+import type { Labels } from "../../core/object.ts";
 import { formatTimestamp, SECOND } from "../../core/units.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { ControllerServices } from "../runtime/services.ts";
@@ -131,15 +132,34 @@ function formatAnnotations({ annotations = {} }: StatusPatch): Record<string, st
   return Object.fromEntries(Object.entries(annotations).map(([name, value]) => [name, value && toJson(value)]));
 }
 
-/** Builds the JSON patch. It uses `add`, which replaces too and cannot fail on a field that someone has just removed. */
-function buildPatch(application: Application, wanted: StatusPatch, reconciledAt: string): PatchOperation[] {
-  const { status, operation, answersRefresh, finalizers, specHash = getObservedSpecHash(application) ?? "" } = wanted;
-  const annotations = {
+function mergeAnnotations(application: Application, wanted: StatusPatch, reconciledAt: string): Labels {
+  const { answersRefresh, specHash = getObservedSpecHash(application) ?? "" } = wanted;
+  const merged = {
     ...application.metadata.annotations,
     [ANNOTATIONS.observed]: formatObservedAnnotation(specHash, reconciledAt),
     ...formatAnnotations(wanted),
     ...(answersRefresh && { [ANNOTATIONS.refresh]: undefined, [ANNOTATIONS.refreshTime]: undefined }),
   };
+  return Object.fromEntries(
+    Object.entries(merged).flatMap(([name, text]) => (text === undefined ? [] : [[name, text]])),
+  );
+}
+
+/** The Application as it will be once a patch is stored. */
+export function predictApplication(application: Application, wanted: StatusPatch, now: number): Application {
+  const reconciledAt = formatTimestamp(now);
+  return {
+    ...application,
+    metadata: { ...application.metadata, annotations: mergeAnnotations(application, wanted, reconciledAt) },
+    operation: wanted.operation as Application["operation"],
+    status: { ...wanted.status, reconciledAt },
+  };
+}
+
+/** Builds the JSON patch. It uses `add`, which replaces too and cannot fail on a field that someone has just removed. */
+function buildPatch(application: Application, wanted: StatusPatch, reconciledAt: string): PatchOperation[] {
+  const { status, operation, finalizers } = wanted;
+  const annotations = mergeAnnotations(application, wanted, reconciledAt);
   const requestEdits: PatchOperation[] = [
     { op: "add", path: "/operation", value: operation ?? {} },
     ...(operation === undefined ? [{ op: "remove", path: "/operation" } as const] : []),

@@ -4,6 +4,7 @@ import type { RepoRevision } from "../../argo/appset/generators/params.ts";
 import { createChildAbort, raceAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { PacedLimiter } from "../../core/limiter.ts";
+import { createCommitReader } from "../../source/fetch/commit-reader.ts";
 import { createDamageError } from "../../source/fetch/inventory.ts";
 import { openCheckoutTree } from "../../source/fetch/tree.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
@@ -141,6 +142,7 @@ export function openRepoService({
     readOnce: (request, signal) => withScope([signal, scope.signal], (read) => readOnce(request, deps, read.signal)),
     openTreeReader: (onChange) => new CachedTreeReader(deps, onChange),
     follow: (revisions, options, onPolled) => follow(revisions, options, onPolled, deps),
+    readCommit: createCommitReader(pool, allowLocalRepos, scope.signal),
     resolveCommit: (commit) => cache.resolveCommit(commit),
     onPush: ({ urls }) => cache.poll(urls),
     close() {

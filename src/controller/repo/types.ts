@@ -8,6 +8,7 @@ import type { ProjectKeys } from "../../argo/settings/sops-keys.ts";
 import type { AppConfig } from "../../argo/settings/types.ts";
 import type { StoredRender } from "../../core/release.ts";
 import type { ValuesReference } from "../../core/values-reference.ts";
+import type { CommitReader } from "../../source/fetch/commit-reader.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { ReleaseOptions } from "../../source/render/helm/chart.ts";
@@ -117,6 +118,7 @@ export interface RepoService {
   openTreeReader(onChange: () => void): RepoTreeReader;
   /** Polls these repositories now, and then until the signal aborts. It passes over one that may not be used. */
   follow(revisions: readonly SourceCommit[], options: TreeReadOptions, onPolled: () => void): Promise<void>;
+  readonly readCommit: CommitReader;
   readonly resolveCommit: CommitResolver;
   onPush(push: PushEvent): void;
   close(): void;

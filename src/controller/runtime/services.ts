@@ -16,6 +16,8 @@ export interface Telemetry {
   recordEvent(subject: ReconciledObject, type: "Normal" | "Warning", reason: string, message: string): void;
   recordComparison(application: Application, milliseconds: number): void;
   recordOperation(application: Application, phase: string, milliseconds: number): void;
+  /** Counts a try to deliver a notification or a commit status. */
+  recordDelivery(service: string, succeeded: boolean): void;
 }
 
 /** The services that every reconciler is given. */

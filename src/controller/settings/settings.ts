@@ -1,4 +1,5 @@
 /** Watches the settings in the controller's first namespace. */
+import { parseNotificationConfig } from "../../argo/notifications/config.ts";
 import { type ArgoCdConfigState, findWebhookSecret, loadConfigOrKeepLast } from "../../argo/settings/config.ts";
 import { resolveGeneratorAccess } from "../../argo/settings/generator-access.ts";
 import {
@@ -16,7 +17,7 @@ import { describeUnusedKeys } from "../../argo/settings/sops-keys.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
-import { isEmpty, toJson } from "../../core/json.ts";
+import { getText, isEmpty, toJson } from "../../core/json.ts";
 import { Informer, type InformerWatch } from "../../kube/cache/informer.ts";
 import type { Cluster, Collection } from "../../kube/cluster.ts";
 import { hasStatus } from "../../kube/errors.ts";
@@ -100,6 +101,8 @@ class LiveSettings implements ControllerSettings {
     | undefined;
   /** The parsed `argocd-cm`, with the digest of the `argocd-cm` that it was read from. */
   #argoCdConfig: ArgoCdConfigState & { readonly from?: string } = {};
+  /** The same for `argocd-notifications-cm`. */
+  #notifications = { config: parseNotificationConfig({}, {}), from: "" };
   #installation: InstallationState = { id: "", hadDefaultProject: false };
   /** Stores the installation's state, and tries again until that works. */
   readonly #saver: ReconcileLoop;
@@ -146,6 +149,12 @@ class LiveSettings implements ControllerSettings {
 
   readonly getAppSetConfig: ControllerSettings["getAppSetConfig"] = () =>
     parseAppSetConfig(getData(this.#watches.parameters));
+
+  readonly getNotificationSettings: ControllerSettings["getNotificationSettings"] = ({ spec }) => {
+    const name = getText(spec, "project") || BUILT_IN_DEFAULT.name;
+    const project = this.#requireOpen().snapshot.projects.find((each) => each.name === name);
+    return { config: this.#notifications.config, project };
+  };
 
   readonly webhookSecret: ControllerSettings["webhookSecret"] = (host) => this.#findWebhookSecret(host).secret;
 
@@ -213,6 +222,7 @@ class LiveSettings implements ControllerSettings {
     if (from !== this.#argoCdConfig.from)
       this.#argoCdConfig = { ...(await loadConfigOrKeepLast(getData(config), this.#argoCdConfig.argoCdConfig)), from };
     if (this.#closing.signal.aborted) return;
+    this.#readNotifications();
     const snapshot: SettingsSnapshot = {
       ...this.#argoCdConfig,
       ...collectSettings((name) => this.#watches[name].entries()),
@@ -229,8 +239,17 @@ class LiveSettings implements ControllerSettings {
     this.#logNew(
       [snapshot, this.#findWebhookSecret("github"), this.#findWebhookSecret("gitlab")]
         .flatMap((each) => each.problem ?? [])
-        .concat(describeUnusedKeys(snapshot.sopsSecrets ?? [])),
+        .concat(describeUnusedKeys(snapshot.sopsSecrets ?? []))
+        .concat(this.#notifications.config.problems.map(({ message }) => message)),
     );
+  }
+
+  #readNotifications(): void {
+    const { notifications, notificationsSecret, authorities } = this.#watches;
+    const from = [notifications, notificationsSecret, authorities].map((each) => each.entries()[0]?.digest).join();
+    if (from === this.#notifications.from) return;
+    const config = parseNotificationConfig(getData(notifications), getData(notificationsSecret), getData(authorities));
+    this.#notifications = { config, from };
   }
 
   #logNew(problems: readonly string[]): void {

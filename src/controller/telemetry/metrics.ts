@@ -39,6 +39,12 @@ export function openMetrics(applications: () => Iterable<Application>): Metrics 
     labelNames: ["code"],
     registers,
   });
+  const deliveries = new Counter({
+    name: "fairlead_notification_deliveries_total",
+    help: "Tries to deliver a notification or a commit status.",
+    labelNames: ["service", "succeeded"],
+    registers,
+  });
   const lost = new Counter({
     name: "fairlead_events_lost_total",
     help: "Kubernetes Events that were not written.",
@@ -50,6 +56,7 @@ export function openMetrics(applications: () => Iterable<Application>): Metrics 
       comparisons.observe(getProjectLabels(application), milliseconds / SECOND),
     recordOperation: (application, phase, milliseconds) =>
       operations.observe({ ...getProjectLabels(application), phase }, milliseconds / SECOND),
+    recordDelivery: (service, succeeded) => deliveries.inc({ service, succeeded: String(succeeded) }),
     countLostEvent: () => lost.inc(),
     countWebhook: (code) => webhooks.inc({ code }),
   };

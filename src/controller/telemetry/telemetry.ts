@@ -105,7 +105,12 @@ export async function openTelemetry(options: TelemetryOptions): Promise<Telemetr
   const { cluster, listen, log, applications } = options;
   // Nobody could read the metrics, so their library is not even loaded.
   if (listen === undefined)
-    return { ...openEventRecorder(cluster, log, () => {}), recordComparison() {}, recordOperation() {} };
+    return {
+      ...openEventRecorder(cluster, log, () => {}),
+      recordComparison() {},
+      recordOperation() {},
+      recordDelivery() {},
+    };
   const [{ openMetrics }, { serve }] = await Promise.all([import("./metrics.ts"), import("../http/server.ts")]);
   const metrics = openMetrics(applications);
   const server = await serve(listen, options, metrics);
@@ -115,6 +120,7 @@ export async function openTelemetry(options: TelemetryOptions): Promise<Telemetr
     recordEvent: events.recordEvent,
     recordComparison: metrics.recordComparison,
     recordOperation: metrics.recordOperation,
+    recordDelivery: metrics.recordDelivery,
     close: async () => void (await Promise.all([events.close(), server.close()])),
   };
 }

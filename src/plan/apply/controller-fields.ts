@@ -30,7 +30,8 @@ const VOLATILE_FIELDS: Readonly<Record<string, readonly FieldPath[]>> = {
   [LEASE]: LEASE_FIELDS.map((field) => ["spec", field]),
   "argoproj.io/Application": [
     ["operation"],
-    ...toAnnotationPaths("fairlead.dev", ["observed", "progress", "rollout", "history"]),
+    ...toAnnotationPaths("fairlead.dev", ["observed", "progress", "rollout", "history", "notifications"]),
+    ["metadata", "annotations", "notified.notifications.argoproj.io"],
     ...toAnnotationPaths("argocd.argoproj.io", ["refresh", "refresh-timestamp"]),
   ],
   "argoproj.io/ApplicationSet": [

@@ -22,6 +22,35 @@ export interface SourceOverrides {
   readonly plugins?: readonly PluginConfig[];
 }
 
+export interface TestNotificationOptions extends ApplicationOptions {
+  readonly trigger: string;
+  /** Each is `service` or `service:recipient`. Default: those that subscribe to the trigger for this Application. */
+  readonly recipients?: readonly string[];
+  /** Whether to send the messages, from this machine. They are not marked as sent. */
+  readonly send?: boolean;
+}
+
+/** What one receiver would get. */
+export interface TestedMessage {
+  readonly service: string;
+  readonly recipient: string;
+  /** In the service's own form, with no Secret's value. */
+  readonly payload?: object;
+  readonly isSent: boolean;
+  /** Why it cannot be made, or was not sent. */
+  readonly error?: string;
+}
+
+export interface NotificationTest {
+  /** Whether the trigger's condition is true now. The messages are made in either case. */
+  readonly holds: boolean;
+  /** Why the condition could not be evaluated, which counts as false. */
+  readonly conditionError?: string;
+  /** The message as plain text, where there is no receiver. */
+  readonly text?: string;
+  readonly messages: readonly TestedMessage[];
+}
+
 export interface DiffApplicationOptions extends ApplicationOptions, SourceOverrides {}
 
 export interface ApplicationDiff {

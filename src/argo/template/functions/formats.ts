@@ -49,6 +49,11 @@ function escapeHtml(json: string): string {
   return json.replace(/[<>&]/g, (mark) => `\\u00${mark.charCodeAt(0).toString(16)}`);
 }
 
+/** Go's `url.QueryEscape`. */
+export function escapeQuery(value: string): string {
+  return new URLSearchParams({ "": value }).toString().slice(1).replaceAll("*", "%2A").replaceAll("%7E", "~");
+}
+
 function fromJson(json: string): unknown {
   try {
     return JSON.parse(json);
@@ -69,8 +74,7 @@ export const FORMATS: TemplateFunctions = {
   print,
   println: (args) => `${args.map(formatValue).join(" ")}\n`,
   printf: headed(text, any, printf),
-  urlquery: (args) =>
-    new URLSearchParams({ "": print(args) }).toString().slice(1).replaceAll("*", "%2A").replaceAll("%7E", "~"),
+  urlquery: (args) => escapeQuery(print(args)),
   toJson: fixed([any], (value) => escapeHtml(toJson(value))),
   toPrettyJson: fixed([any], (value) => escapeHtml(toJson(value, 2))),
   toRawJson: fixed([any], (value) => toJson(value)),

@@ -14,6 +14,7 @@ import { readSourceOverrides, type SourceOverrideFlags } from "../input/source-o
 import type { Invocation } from "../invocation.ts";
 import { formatLogLine, renderApplicationDiff, renderApplicationHistory } from "../render/app-inspect.ts";
 import { formatJson, toLines } from "../render/line.ts";
+import { renderNotificationTest } from "../render/notification.ts";
 import { locateApplication } from "./app.ts";
 
 interface TargetFlags {
@@ -99,4 +100,17 @@ export async function runAppLogs(invocation: Invocation, target: string, flags: 
   ).catch((error: unknown) => {
     if (!terminal.outputLost.aborted) throw error;
   });
+}
+
+export async function runNotifyTest(
+  invocation: Invocation,
+  target: string,
+  trigger: string,
+  { recipient: recipients, send }: { readonly recipient?: string[]; readonly send?: boolean },
+): Promise<number> {
+  const result = await withApplication(invocation, target, {}, (client, app) =>
+    client.testNotification({ ...app, trigger, recipients, send }),
+  );
+  invocation.print(result, () => renderNotificationTest(trigger, result));
+  return result.messages.some(({ error }) => error) ? EXIT.failed : EXIT.done;
 }

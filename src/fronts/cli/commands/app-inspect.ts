@@ -1,4 +1,4 @@
-/** Declares the `app` commands that look into an Application: diff, history, manifests and logs. */
+/** Declares the `app` commands that look into an Application: diff, history, manifests and logs, and `notify test`. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { collect, collectCommas, TIMEOUT } from "../flags/common.ts";
 import type { LazyHandler } from "../invocation.ts";
@@ -102,4 +102,18 @@ export function declareAppInspectCommands(program: Command, lazy: LazyHandler): 
     )
     .action(lazy(async () => (await loadActions()).runAppManifests));
   declareLogs(named("logs", "print the logs of an Application's pods, with no Secret's value"), lazy);
+  program
+    .command("notify")
+    .description("work with notifications")
+    .command("test")
+    .description("show what a trigger would send for an Application")
+    .argument("<name>", NAME_HELP)
+    .argument("<trigger>", "one in argocd-notifications-cm, or a built-in one such as on-sync-failed")
+    .option(
+      "--recipient <recipient>",
+      "SERVICE or SERVICE:RECIPIENT, in place of the subscribers; may be repeated",
+      collect,
+    )
+    .option("--send", "send it too, from this machine")
+    .action(lazy(async () => (await loadActions()).runNotifyTest));
 }

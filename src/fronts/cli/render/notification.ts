@@ -1,0 +1,29 @@
+/** Lays out what `notify test` has found. */
+import { toExactYaml } from "../../../core/yaml.ts";
+import type { NotificationTest, TestedMessage } from "../../../index.ts";
+import { joinBlocks, type Line, renderParagraph, renderSection, toLines } from "./line.ts";
+
+const toTextLines = (text: string): Line[] => toLines(text.trimEnd().split("\n"));
+
+function renderMessage({ service, recipient, payload, isSent, error }: TestedMessage): Line[] {
+  return renderSection(`To ${[service, recipient].filter(Boolean).join(":")}`, [
+    ...(payload ? toTextLines(toExactYaml(payload)) : []),
+    ...(error ? renderParagraph("failed", error) : []),
+    ...(isSent ? renderParagraph("done", "It was sent.") : []),
+  ]);
+}
+
+export function renderNotificationTest(
+  trigger: string,
+  { holds, conditionError, text, messages }: NotificationTest,
+): Line[] {
+  const why = conditionError ? `, since it cannot be evaluated: ${conditionError}` : "";
+  const state = holds
+    ? "holds now."
+    : `does not hold now${why}. Its message is made from the present status all the same.`;
+  return joinBlocks([
+    toLines([`The trigger ${trigger} ${state}`]),
+    ...messages.map(renderMessage),
+    renderSection("Nobody subscribes to it. Its text", text === undefined ? [] : toTextLines(text)),
+  ]);
+}

@@ -1,0 +1,65 @@
+/** Sends a service's HTTP requests. It follows no redirect, since only the configuration may choose an address. */
+import { withChildAbort } from "../core/abort.ts";
+import { FairleadError, getMessage } from "../core/errors.ts";
+import { getText } from "../core/json.ts";
+import { formatDuration, SECOND } from "../core/units.ts";
+import { type HttpRequest, sendRequest } from "../source/fetch/http.ts";
+import { getRequestedWait } from "../source/fetch/retry-after.ts";
+import { OutageError } from "./errors.ts";
+import type { SendContext } from "./services/driver.ts";
+
+export const REQUEST_TIMEOUT = 15 * SECOND;
+export const JSON_TYPE = { "content-type": "application/json" };
+const LONGEST_QUOTE = 200;
+
+export interface ServiceRequest extends HttpRequest {
+  readonly url: string;
+  readonly insecure?: boolean;
+}
+
+export function toBasicAuth(login: { username: string; password: string } | undefined): Record<string, string> {
+  return login
+    ? { authorization: `Basic ${Buffer.from(`${login.username}:${login.password}`).toString("base64")}` }
+    : {};
+}
+
+/** The receiver's own reason. A page of HTML has none, and a receiver may repeat the path, which is often the secret. */
+function quoteAnswer(text: string, { pathname, search }: URL, { config }: SendContext): string {
+  if (text.trimStart().startsWith("<")) return "";
+  const parts = `${pathname}${search}`.match(/[^/?&=]{8,}/g) ?? [];
+  const masked = parts.reduce((rest, part) => rest.replaceAll(part, "…"), config.redact(text));
+  const line = masked.replace(/[\s\p{Cc}]+/gu, " ").trim();
+  return line && ` (${line.slice(0, LONGEST_QUOTE)})`;
+}
+
+/** Sends a request, and resolves with an answer that is a success. No error has more of the URL than its host. */
+export async function callService(
+  { url: address, insecure, ...request }: ServiceRequest,
+  context: SendContext,
+): Promise<Response> {
+  const url = new URL(address);
+  const login = url.password
+    ? { username: decodeURIComponent(url.username), password: decodeURIComponent(url.password) }
+    : undefined;
+  const headers = { "user-agent": "fairlead", ...toBasicAuth(login), ...request.headers };
+  const credentials = { ca: getText(context.config.authorities, url.hostname), insecure };
+  const response = await withChildAbort([context.signal], (abort) => {
+    const expire = () => abort.abort(new Error(`no answer within ${formatDuration(REQUEST_TIMEOUT)}`));
+    const timer = setTimeout(expire, REQUEST_TIMEOUT);
+    const options = { credentials, env: process.env, signal: abort.signal };
+    return sendRequest(url, { ...request, headers }, options).finally(() => clearTimeout(timer));
+  }).catch((error: unknown) => {
+    context.signal.throwIfAborted();
+    const cause = getMessage(error instanceof AggregateError ? error.errors[0] : error);
+    throw new OutageError(`${url.host} cannot be reached: ${cause}.`);
+  });
+  const { ok, status } = response;
+  if (ok) return response;
+  const answer = `${url.host} answered with ${status}${quoteAnswer(await response.text(), url, context)}.`;
+  if (status >= 500 || status === 408 || status === 429)
+    throw new OutageError(answer, getRequestedWait(response.headers, Date.now()));
+  throw new FairleadError(
+    "failed",
+    status < 400 ? `${answer} A redirect is not followed, so set the address that it leads to.` : answer,
+  );
+}
