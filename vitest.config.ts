@@ -9,6 +9,8 @@ const SLOW_TESTS = [
   "test/controller/e2e/requests.cluster.test.ts",
   "test/controller/histories/search.cluster.test.ts",
   "test/controller/histories/rollouts.cluster.test.ts",
+  "test/controller/notifications/fleet.cluster.test.ts",
+  "test/controller/notifications/gitea.cluster.test.ts",
   "test/controller/rollouts/dependencies.cluster.test.ts",
   "test/controller/rollouts/sets.cluster.test.ts",
   "test/docs/rollouts.cluster.test.ts",

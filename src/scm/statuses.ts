@@ -28,7 +28,7 @@ export const STATUS_ACCESS: Readonly<Record<ScmProvider, string>> = {
   gitea: "It must be a token, and not a password, with the scope write:repository.",
 };
 
-/** Cuts a text to what the host takes. A root cause comes last in its line, so it is the middle that goes. */
+/** Cuts a text to what the host takes. */
 export function cutDescription(text: string, provider: ScmProvider = "github"): string {
   // GitHub refuses a description with a character beyond the Basic Multilingual Plane.
   const line = text
@@ -36,8 +36,7 @@ export function cutDescription(text: string, provider: ScmProvider = "github"): 
     .replace(/\s+/g, " ")
     .trim();
   const longest = LONGEST_DESCRIPTION[provider];
-  const head = Math.floor(longest / 4);
-  return line.length <= longest ? line : `${line.slice(0, head)}…${line.slice(head + 1 - longest)}`;
+  return line.length <= longest ? line : `${line.slice(0, longest - 1)}…`;
 }
 
 /** A repository's path in the API of GitHub or Gitea. */

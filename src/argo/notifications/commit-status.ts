@@ -22,8 +22,12 @@ export interface CommitStatusInput {
 
 const LONGEST_DESCRIPTION = 500;
 
+/** GitHub shows 140 characters, so the reason's code and the name of a pod make room for the cause. */
 function toCommitState(state: CommitState["state"], text: string): CommitState {
-  const [headline = ""] = text.replace(/^(?:ComparisonError|InvalidSpecError): /, "").split("\n");
+  const [headline = ""] = text
+    .replace(/^[A-Z]\w+: /, "")
+    .replace(/(?<=: )Pod\/\S+/, "a pod")
+    .split("\n");
   return { state, description: formatMessage(headline, LONGEST_DESCRIPTION) };
 }
 

@@ -8,6 +8,7 @@ import { isAwaitingRetry, isRunning } from "../api/operation.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
 import { assessWaitState } from "../status/wait-state.ts";
 import { formatMessage } from "../status/wording.ts";
+import { parseCause } from "./cause.ts";
 import type { NotificationSettings } from "./config.ts";
 import { EVENT_NAMES, type EventInput, type EventName, findEventName, getEvent, isWell, TROUBLES } from "./events.ts";
 import { BUILT_IN_KEY, type Marks, parseMarks, toMark, trimMarks, wasSentByArgoCd } from "./marks.ts";
@@ -63,7 +64,7 @@ function findIncident(input: EventInput, triggers: readonly string[]): Incident 
   const name = counted.find((each) => getEvent(each).find(input) && !isOver(each));
   const trouble = name && getEvent(name);
   if (input.incident || !trouble) return input.incident;
-  const cause = trouble.explain?.(input)?.split("\n")[0] ?? `It ${trouble.wording[0]}.`;
+  const cause = parseCause(trouble.explain?.(input) ?? `It ${trouble.wording[0]}.`).headline;
   return { since: input.now, cause: formatMessage(cause, LONGEST_CAUSE) };
 }
 

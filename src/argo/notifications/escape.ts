@@ -8,6 +8,8 @@ import type { TemplateTerm } from "../template/parse.ts";
 export interface TextFormat {
   /** Escapes a value for the markup that it is shown in, as Slack's or HTML. */
   readonly escape?: (value: string) => string;
+  /** The function with which a template does the same itself. What that gives is not escaped again. */
+  readonly encoder?: string;
   /** Whether that markup is within the strings of a JSON document. */
   readonly isJson?: boolean;
 }
@@ -31,9 +33,8 @@ export function escapePath(value: string): string {
   return value.replace(/%(?![\da-f]{2})|[^\w%/+~.-]/giu, (mark) => escapeQuery(mark).replace("+", "%20"));
 }
 
-export function escapeFormValue(value: string): string {
-  return escapePath(value).replaceAll("/", "%2F");
-}
+export const HTML: TextFormat = { escape: escapeHtml, encoder: "html" };
+export const FORM: TextFormat = { escape: escapeQuery, encoder: "urlquery" };
 
 /** Whether a template is that of a JSON document, by how its own text begins. */
 export function isJsonTemplate(source: string): boolean {

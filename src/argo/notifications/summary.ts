@@ -1,13 +1,12 @@
 /** The content of a built-in message: what has happened, why, what to do, and with whose commit. */
 import { formatApp } from "../../core/app.ts";
 import { getText, toDigest } from "../../core/json.ts";
-import { capitalize } from "../../core/wording.ts";
-import { REASONS } from "../../health/reasons.ts";
 import { FULL_COMMIT } from "../../source/fetch/git/refs.ts";
 import { trimSlashes, withoutCredentials } from "../../source/url.ts";
 import { type Application, getRevisions, getSources } from "../api/application.ts";
 import { formatRevisions } from "../api/rollout.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
+import { type Cause, listCommonWords, parseCause } from "./cause.ts";
 import { type ApplicationEvent, type EventInput, type EventName, findEventName, getEvent, TROUBLES } from "./events.ts";
 import type { QueuedNotification, Snapshot } from "./state.ts";
 
@@ -17,8 +16,7 @@ export interface Occurrence {
   readonly application: Application;
   readonly event: EventName | undefined;
   readonly trigger: string;
-  /** Its first line has the root cause, and the others the chain and the fixes. */
-  readonly explanation: string;
+  readonly cause: Cause;
   readonly revisions: readonly { readonly repoURL: string; readonly revision: string }[];
 }
 
@@ -67,42 +65,20 @@ export function toOccurrence(
     application,
     event,
     trigger: message.trigger,
-    explanation: (event && getEvent(event).explain?.(input)) ?? "",
+    cause: parseCause((event && getEvent(event).explain?.(input)) ?? ""),
     revisions: [...new Map(chosen.map((each) => [each.revision, each])).values()],
   };
 }
 
-const getHeadline = ({ explanation }: Occurrence): string => explanation.split("\n")[0] ?? "";
-
-/** The names of workloads and pods, times, durations and ports of a connection's own end, which differ for one cause. */
-const PARTICULARS =
-  /\b(?:Pod|ReplicaSet|Deployment|StatefulSet|DaemonSet|Job|CronJob)\/\S+|\bcontainer \S+|\d{4}-\d\d-\d\dT[\d:.]+Z|\b(?:[\d.]+(?:ms|s|m|h))+\b|:\d+(?=->)/g;
-
 /** What is the same for all Applications that one cause has hit, or that one commit has brought good news for. */
-export function identifyCause(occurrence: Occurrence): string {
-  const { application, event, revisions } = occurrence;
+export function identifyCause({ application: { metadata, spec }, event, cause, revisions }: Occurrence): string {
   if (!event || !TROUBLES.includes(event)) return toDigest([event, revisions.map(({ revision }) => revision)]);
-  const { metadata, spec } = application;
-  const own = new Set([
+  const own = [
     metadata.name,
     getText(spec, "destination", "namespace"),
-    ...getSources(spec).map(({ path }) => path),
-  ]);
-  // What a held app says before the cause is its own way to it.
-  const headline = getHeadline(occurrence).replace(
-    /^It runs .*?\. (?=Application \S+ )|^The sync .*?\. (?=Application \S+ )/,
-    "",
-  );
-  const words = headline.replace(PARTICULARS, "").match(/[\w./:@-]*\w/g) ?? [];
-  return toDigest([event, words.filter((word) => !own.has(word))]);
-}
-
-/** The fixes that the explanation names, or else the usual one for its reason. */
-function findFix(lines: readonly string[]): string {
-  const named = lines.flatMap((line) => /^\s*Fix: (.*)/.exec(line)?.[1] ?? []);
-  const reasons = Array.from((lines[0] ?? "").matchAll(/\b([A-Z]\w+): /g), ([, reason = ""]) => reason);
-  const usual = reasons.flatMap((reason) => getText(REASONS, reason, "remedy") ?? []).slice(-1);
-  return [...new Set(named.length > 0 ? named : usual)].map(capitalize).join("\n");
+    ...getSources(spec).map((each) => getText(each, "path")),
+  ];
+  return toDigest([event, listCommonWords(cause, own)]);
 }
 
 /** The page of an Application, at the address that `context.argocdUrl` gives. */
@@ -118,27 +94,23 @@ export function summarize(
   baseUrl: string | undefined,
 ): Summary {
   const [first] = occurrences;
-  const { application, event, trigger, explanation } = first;
+  const { application, event, trigger, cause } = first;
   const [one, several] = event ? getEvent(event).wording : [`has set off ${trigger}`, `have set off ${trigger}`];
   const severity = event ? getEvent(event).severity : "info";
-  const lines = explanation.split("\n");
   return {
     trigger,
     severity,
     title:
       occurrences.length > 1 ? `${occurrences.length} Applications ${several}` : `${application.metadata.name} ${one}`,
-    cause: getHeadline(first),
-    details: lines
-      .slice(1)
-      .filter((line) => !/^\s*Fix: /.test(line))
-      .join("\n"),
-    fix: severity === "error" ? findFix(lines) : "",
+    cause: cause.headline,
+    details: cause.details.join("\n"),
+    fix: severity === "error" ? cause.fixes.join("\n") : "",
     commits: commits.map((each) => ({ ...each, repoURL: withoutCredentials(each.repoURL) })),
     applications: occurrences.map((each) => ({
       name: each.application.metadata.name,
       namespace: each.application.metadata.namespace,
       project: getText(each.application.spec, "project") || "default",
-      cause: getHeadline(each),
+      cause: each.cause.headline,
     })),
     url: toApplicationUrl(baseUrl, application),
   };

@@ -26,13 +26,15 @@ const escapeJs = (value: unknown): string =>
     .slice(1, -1)
     .replace(/['<>&=]/g, escapeUnicode);
 
+function callFunction(callee: unknown, args: readonly unknown[]): unknown {
+  return typeof callee === "function" ? callee(args) : refuse("that is no function");
+}
+
 /** The functions that a set's templates lack, since they need none or must give the same result each time. */
 function listFunctions(now: number): Map<string, TemplateFunction> {
   const own = {
     ...createDateFunctions(now),
-    call: headed(any, any, (callee, args) =>
-      typeof callee === "function" ? callee(args) : refuse("that is no function"),
-    ),
+    call: headed(any, any, callFunction),
     html: fixed([any], (value) => escapeHtml(formatValue(value))),
     js: fixed([any], escapeJs),
     abbrev: fixed([count, text], (most, value) =>
@@ -85,7 +87,7 @@ export interface RenderOptions extends TextFormat {
 const JOINERS = ["printf", "print", "println", "cat", "join"];
 
 export function renderField(source: string, options: RenderOptions): string {
-  const { variables, trusted, now, isJson, escape: escapeMarkup = (value) => value } = options;
+  const { variables, trusted, now, isJson, encoder = "", escape: escapeMarkup = (value) => value } = options;
   const program = catchOverflow(() => new TemplateParser(source).parse());
   const functions = listFunctions(now);
   /** The texts that are known to need less escaping than a value does, with what they are printed as. */
@@ -103,9 +105,17 @@ export function renderField(source: string, options: RenderOptions): string {
       return result;
     });
   }
-  const printText = ({ text: value, term }: PrintedAction): string =>
-    term.type === "call" && term.name === "html" && escapeMarkup === escapeHtml ? value : escapeValue(value);
-  const print = isJson ? createJsonPrinter(escapeValue, program.literals) : printText;
+  const encode = functions.get(encoder);
+  const trust = (result: unknown): unknown => escaped.set(String(result), String(result)) && result;
+  if (encode) {
+    functions.set(encoder, (args) => trust(encode(args)));
+    functions.set("call", ([callee, ...args]) =>
+      callee === encode ? trust(encode(args)) : callFunction(callee, args),
+    );
+  }
+  const print = isJson
+    ? createJsonPrinter(escapeValue, program.literals)
+    : (action: PrintedAction) => escapeValue(action.text);
   const budget = new StepBudget("the template");
   return budget.time(() =>
     catchOverflow(() => executeTemplate(program, variables, { isStrict: false, budget, functions, print })),

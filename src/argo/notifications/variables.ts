@@ -5,7 +5,7 @@ import type { Application } from "../api/application.ts";
 import { ANNOTATIONS, PROJECTS } from "../api/names.ts";
 import type { SettingsData, SettingsObject } from "../settings/objects.ts";
 import { fixed, map, refuse, text } from "../template/functions/define.ts";
-import { escapeQuery } from "../template/functions/formats.ts";
+import { FORMATS } from "../template/functions/formats.ts";
 import { GoTime, parseTime, TIME_CONSTANTS } from "../template/time.ts";
 import { toTextMap } from "../template/values.ts";
 
@@ -57,7 +57,7 @@ const STRINGS = {
 const REPO = {
   RepoURLToHTTPS: fixed([text], toHttpsUrl),
   FullNameByRepoURL: fixed([text], toFullName),
-  QueryEscape: fixed([text], escapeQuery),
+  QueryEscape: FORMATS.urlquery,
 };
 
 export function buildVariables({ application, project, context, now }: VariablesInput) {

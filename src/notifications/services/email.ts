@@ -1,4 +1,4 @@
-import { escapeHtml } from "../../argo/notifications/escape.ts";
+import { HTML } from "../../argo/notifications/escape.ts";
 import type { ServiceOptions } from "../../argo/notifications/services.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
@@ -49,7 +49,7 @@ export const prepareEmail: ServiceDriver<"email"> = ({ options }, content) => {
     from: options.from,
     to: content.recipient,
     subject: own ? own + (others > 0 ? ` (and ${others} more)` : "") : content.summary.title,
-    [isHtml ? "html" : "text"]: content.renderText(isHtml ? { escape: escapeHtml } : {}, ["email", "body"]),
+    [isHtml ? "html" : "text"]: content.renderText(isHtml ? HTML : {}, ["email", "body"]),
   };
   return { payload: mail, send: (context) => sendMail(options, mail, context) };
 };

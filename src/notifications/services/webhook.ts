@@ -1,11 +1,5 @@
 import type { MessageContent } from "../../argo/notifications/content.ts";
-import {
-  escapeFormValue,
-  escapePath,
-  escapeSlack,
-  isJsonTemplate,
-  type TextFormat,
-} from "../../argo/notifications/escape.ts";
+import { escapePath, escapeSlack, FORM, isJsonTemplate, type TextFormat } from "../../argo/notifications/escape.ts";
 import type { Service } from "../../argo/notifications/services.ts";
 import { formatSummary } from "../../argo/notifications/summary.ts";
 import { formatValue } from "../../argo/template/values.ts";
@@ -38,7 +32,7 @@ function buildRequest(service: Service<"webhook">, content: MessageContent, type
   const bodyPath = content.get(...block) ? [...block, "body"] : ["message"];
   const isJson = isJsonTemplate(formatValue(content.get(...bodyPath) ?? ""));
   const isForm = !isJson && type.includes("x-www-form-urlencoded");
-  const body = content.render(bodyPath, { isJson, escape: isForm ? escapeFormValue : chooseEscape(service) });
+  const body = content.render(bodyPath, isForm ? FORM : { isJson, escape: chooseEscape(service) });
   const path = content.render([...block, "path"], { escape: escapePath }).trim();
   if (/(?:^|[/\\])(?:\.|%2e){1,2}(?:[/\\?#]|$)/i.test(path))
     throw new FairleadError("input", "The webhook's path has a . or a .. in it, which could lead away from its url.");

@@ -1,13 +1,20 @@
 /** Lays out what `notify test` has found. */
+import { getText, parseJson } from "../../../core/json.ts";
 import { toExactYaml } from "../../../core/yaml.ts";
 import type { NotificationTest, TestedMessage } from "../../../index.ts";
 import { joinBlocks, type Line, renderParagraph, renderSection, toLines } from "./line.ts";
 
 const toTextLines = (text: string): Line[] => toLines(text.trimEnd().split("\n"));
 
+/** A webhook's body of JSON is laid out over several lines. */
+function withReadableBody(payload: object): object {
+  const document = parseJson(getText(payload, "body") ?? "");
+  return document === undefined ? payload : { ...payload, body: JSON.stringify(document, undefined, 2) };
+}
+
 function renderMessage({ service, recipient, payload, isSent, error }: TestedMessage): Line[] {
   return renderSection(`To ${[service, recipient].filter(Boolean).join(":")}`, [
-    ...(payload ? toTextLines(toExactYaml(payload)) : []),
+    ...(payload ? toTextLines(toExactYaml(withReadableBody(payload))) : []),
     ...(error ? renderParagraph("failed", error) : []),
     ...(isSent ? renderParagraph("done", "It was sent.") : []),
   ]);
