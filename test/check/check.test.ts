@@ -63,10 +63,10 @@ describe("an app", () => {
       [/^note app.yaml:14 .*Prun=false/],
     ],
     [
-      "with notifications",
-      annotated({ "notifications.argoproj.io/subscribe.on-sync-failed.slack": "ops" }, application("web")),
+      "with notifications by a service that is not supported",
+      annotated({ "notifications.argoproj.io/subscribe.on-sync-failed.telegram": "ops" }, application("web")),
       "unsupported",
-      [/^unsupported app.yaml:6 It subscribes to notifications/],
+      [/^unsupported app.yaml:6 The service type telegram is not supported/],
     ],
     [
       "with a wrong path",

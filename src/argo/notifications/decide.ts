@@ -75,6 +75,15 @@ function isRetrying({ application, status: { operationState } }: EventInput): bo
 
 const rankTrigger = (trigger: string): number => EVENT_NAMES.findIndex((name) => `on-${name}` === trigger);
 
+/** Whether a sync is taking over what was deployed before, as after a move from Argo CD. None of that is news. */
+export function isTakingOver(before: Application, after: Application): boolean {
+  const [earlier, state] = [before, after].map(({ status }) => parseApplicationStatus(status).operationState);
+  const { initiatedBy, sync } = state?.operation ?? {};
+  if (!initiatedBy?.automated || !sync?.syncStrategy?.apply || after.status?.health?.status === "Degraded")
+    return false;
+  return isRunning(state) || (state?.phase === "Succeeded" && isRunning(earlier));
+}
+
 /** Decides for an Application as it is about to be stored. What is due goes into the outbox, and is marked as sent. */
 export function decideNotifications(
   application: Application,

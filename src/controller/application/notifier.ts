@@ -2,7 +2,7 @@ import type { Application } from "../../argo/api/application.ts";
 import { ANNOTATIONS, NOTIFICATION_WARNING } from "../../argo/api/names.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
 import { decideCommitStatuses } from "../../argo/notifications/commit-status.ts";
-import { decideNotifications } from "../../argo/notifications/decide.ts";
+import { decideNotifications, isTakingOver } from "../../argo/notifications/decide.ts";
 import { fitState, parseNotificationState, toStoredState } from "../../argo/notifications/state.ts";
 import { listSubscriptions, type Subscriptions } from "../../argo/notifications/subscriptions.ts";
 import type { ResolvedApplication } from "../../argo/resolve.ts";
@@ -53,11 +53,9 @@ export class Notifier {
 
     const application = predictApplication(before, patch, now);
     const settings = this.#context.services.settings.getNotificationSettings(before);
-    const {
-      state: notified,
-      marks,
-      wakeAt,
-    } = decideNotifications(application, parseNotificationState(before), all, settings, now);
+    const stored = parseNotificationState(before);
+    const { state: decided, marks, wakeAt } = decideNotifications(application, stored, all, settings, now);
+    const notified = isTakingOver(before, application) ? stored : decided;
     const wanted = last ? decideCommitStatuses({ before, application, last, isEnabled, now }, notified) : notified;
     const marked = marks.size > 0 ? Object.fromEntries(marks) : undefined;
     const others = {

@@ -186,7 +186,7 @@ export const KEYS: Readonly<Record<string, KeyList>> = {
       [API_SERVER]: words("server.* dexserver.*"),
       [HYDRATOR]: words("hydrator.enabled commit.server commitserver.* controller.hydration.processors"),
       [DRY_RUN]: ["controller.diff.server.side"],
-      "It is for notifications, and each subscription is flagged.": ["notificationscontroller.*"],
+      "It tunes the process that sends notifications.": ["notificationscontroller.*"],
       "It trims what a plugin is sent. Here it gets the whole repository, without .git.": ["reposerver.plugin.*"],
       "It is for files that Argo CD's command line uploads.": ["reposerver.streamed.*"],
       "It is for tracing, and otlp.address is flagged.": words(

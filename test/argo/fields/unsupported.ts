@@ -66,7 +66,7 @@ const inConfigMap = (map: string, data: Record<string, string>, more: Partial<Un
     }),
   );
 
-const SUBSCRIPTION = "notifications.argoproj.io/subscribe.on-sync-failed.slack";
+const SUBSCRIPTION = "recipients.argocd-notifications.argoproj.io";
 const AUTO_LABEL = "argocd.argoproj.io/auto-label-cluster-info";
 
 export const UNSUPPORTED: readonly UnsupportedCase[] = [

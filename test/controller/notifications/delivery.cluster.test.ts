@@ -103,3 +103,15 @@ test("what Argo CD has marked is not sent again, and what cannot be sent is name
   await gitops.home.patch(`ConfigMap/${CONFIG}`, { data: { "trigger.on-later": "[{when: true, send: [synced]}]" } });
   await eventually(() => expect(chat.bodies).toHaveLength(2));
 });
+
+test("a sync that takes over from Argo CD tells nobody, and the next commit does", async ({ gitops, app }) => {
+  const chat = await startReceiver();
+  await configure(gitops, { ...ON_SYNCED, "service.webhook.chat": `url: ${chat.url}` });
+  const tracking = { "argocd.argoproj.io/tracking-id": `shop:/ConfigMap:${app.namespace}/settings` };
+  await app.create(annotated(tracking, configMap("settings", { v: "1" })));
+  await gitops.settles(
+    await gitops.deploy([configMap("settings", { v: "1" })], {}, subscribing("chat", "on-created", "on-synced")),
+  );
+  const second = await gitops.commit([configMap("settings", { v: "2" })]);
+  await eventually(() => expect(chat.bodies).toEqual([`shop ${second}`]));
+});
