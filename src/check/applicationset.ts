@@ -9,6 +9,7 @@ import { FairleadError } from "../core/errors.ts";
 import { type FieldPath, getIn, getList, getText, isFields, toDigest, withField } from "../core/json.ts";
 import { formatOrigin, locateField, type Manifest } from "../core/object.ts";
 import { loadIgnorer } from "../engine/threads/ignore-rules.ts";
+import { MissingLoginError } from "../generators/local-logins.ts";
 import { checkOut } from "../source/fetch/git/checkout.ts";
 import { openCheckoutTree, type RepoTree } from "../source/fetch/tree.ts";
 import { ParseContext } from "../source/parse/context.ts";
@@ -17,6 +18,7 @@ import { decodeText } from "../source/parse/text.ts";
 import { runInWorkspace, Workspace } from "../source/workspace/workspace.ts";
 import { checkSourceFields } from "./application.ts";
 import { filterByRole, getManifestName, parseArgoObjects } from "./discovery.ts";
+import { createRemoteOpener } from "./remote.ts";
 import { OfflineError } from "./renderer.ts";
 import type { CheckFinding, GenerateOptions } from "./report.ts";
 import { loadOfflineSettings, readSettingsFiles } from "./settings.ts";
@@ -54,6 +56,11 @@ function findUnmatchablePatterns(value: unknown): string[] {
   return [...patterns.filter((pattern) => /^\.?\/|\/$/.test(pattern)), ...inner];
 }
 
+function getFindingType(cause: FairleadError): CheckFinding["type"] {
+  if (cause instanceof MissingLoginError) return "needs-secrets";
+  return cause instanceof UnsupportedError ? "unsupported" : "broken";
+}
+
 export async function expandSet(set: Manifest, generatorInputs: GeneratorInputs): Promise<ExpandedSet> {
   const { origin } = set;
   const lineOf = (path: FieldPath) => set.lineOf?.(["spec", "template", ...path]);
@@ -78,9 +85,7 @@ export async function expandSet(set: Manifest, generatorInputs: GeneratorInputs)
     if (!(error instanceof FairleadError)) throw error;
     const { path, cause } = error instanceof AppSetError ? error : { path: [], cause: error };
     const finding: CheckFinding =
-      cause instanceof OfflineError
-        ? cause.finding
-        : { type: cause instanceof UnsupportedError ? "unsupported" : "broken", message: error.message };
+      cause instanceof OfflineError ? cause.finding : { type: getFindingType(cause), message: error.message };
     return { set, findings: [{ ...finding, origin: locateField(set, path) }] };
   }
 }
@@ -92,10 +97,13 @@ export async function generateApplications(file: string, options: GenerateOption
   const sets = filterByRole(found, "set");
   if (sets.length === 0)
     throw new FairleadError("input", `${file === "-" ? "The input" : file} holds no ApplicationSet.`);
-  const { generatorInputs } = await loadOfflineSettings(found, await readSettingsFiles(options.config));
+  const { generatorInputs, parameters } = await loadOfflineSettings(found, await readSettingsFiles(options.config));
   const workTree = local === undefined ? undefined : await openWorkTree(local, signal);
   const tree = workTree ? async () => workTree.tree : createTreeFetcher(signal);
-  const expanded = await Promise.all(sets.map((set) => expandSet(set, { ...generatorInputs, tree })));
+  const openRemote = createRemoteOpener(true, signal);
+  const expanded = await Promise.all(
+    sets.map((set) => expandSet(set, { ...generatorInputs, tree, ask: openRemote(set, parameters) })),
+  );
   const findings = expanded.flatMap(({ findings, applications = [] }) => [
     ...findings,
     ...applications.flatMap(checkGeneratedSources),

@@ -11,6 +11,7 @@ import { type CheckContext, checkApplication } from "./application.ts";
 import { createTreeFetcher } from "./applicationset.ts";
 import { filterByRole, getManifestName } from "./discovery.ts";
 import { checkSubscriptions } from "./notifications.ts";
+import { createRemoteOpener } from "./remote.ts";
 import { OfflineError, OfflineRenderer } from "./renderer.ts";
 import type { Checked, CheckFinding, CheckOptions, CheckReport } from "./report.ts";
 import { buildDeclaredRollout, checkDependencies } from "./rollouts.ts";
@@ -33,6 +34,7 @@ export async function checkRepository(path: string, options: CheckOptions): Prom
       renderer.render({ ...request, ...plugins }, async ({ source, isGit }) =>
         isGit && isOwn(source.repoURL) ? renderer.checkOut(workTree) : undefined,
       ),
+    openRemote: createRemoteOpener(mayFetch, signal),
     async openTree(revision, isOwn) {
       if (isOwn(revision.repoURL)) return workTree.tree;
       if (mayFetch) return fetchTree(revision);

@@ -17,6 +17,7 @@ import type { Source } from "../source/source.ts";
 import { checkSourceFields } from "./application.ts";
 import { expandSet } from "./applicationset.ts";
 import { discoverArgoObjects, filterByRole, getKindAndName, getManifestName, getRole } from "./discovery.ts";
+import type { OpenRemote } from "./remote.ts";
 import type { OfflineRenderRequest, OfflineRenderResult } from "./renderer.ts";
 import type { CheckFinding } from "./report.ts";
 import { findRepoRules, loadOfflineSettings, type OfflineSettings } from "./settings.ts";
@@ -67,6 +68,7 @@ export interface ScanDeps {
   render(request: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult | undefined>;
   /** Opens the files that a Git generator reads. */
   openTree(revision: RepoRevision, isOwn: IsOwn): Promise<RepoTree>;
+  readonly openRemote: OpenRemote;
 }
 
 export type ScanRoots = Awaited<ReturnType<typeof findScanRoots>>;
@@ -92,7 +94,7 @@ export async function scanRepository(deps: ScanDeps): Promise<RepoScan> {
 }
 
 /** What the files declare with no Application rendered, and which addresses mean this repository. */
-export async function findScanRoots(deps: Omit<ScanDeps, "openTree">) {
+export async function findScanRoots(deps: Omit<ScanDeps, "openTree" | "openRemote">) {
   const { workTree, given, repoURLs, signal } = deps;
   const discovery = await discoverArgoObjects(workTree, signal);
   const isInScope = ({ origin }: Manifest): boolean => isWithin(workTree.scope, origin.file);
@@ -143,7 +145,9 @@ async function expandUntilSettled(base: readonly Manifest[], isOwn: IsOwn, deps:
   for (let argoObjects = base, depth = 1; ; depth++) {
     const settings = await loadOfflineSettings(argoObjects, given);
     const sets = await Promise.all(
-      filterByRole(argoObjects, "set").map((set) => expandSet(set, { ...settings.generatorInputs, tree })),
+      filterByRole(argoObjects, "set").map((set) =>
+        expandSet(set, { ...settings.generatorInputs, tree, ask: deps.openRemote(set, settings.parameters) }),
+      ),
     );
     const members: { app: Manifest; set?: Manifest }[] = [
       ...filterByRole(argoObjects, "application").map((app) => ({ app })),

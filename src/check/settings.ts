@@ -51,7 +51,7 @@ export interface OfflineSettings {
   /** The controller's namespace, where the projects agree on one. */
   readonly controllerNamespace: string | undefined;
   readonly projects: SettingsObject[];
-  readonly generatorInputs: Omit<GeneratorInputs, "tree">;
+  readonly generatorInputs: Omit<GeneratorInputs, "tree" | "ask">;
   readonly findings: CheckFinding[];
 }
 

@@ -119,8 +119,12 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   const common = { cluster, namespace, log, signal, onFatal: manager.fail };
   const settings = manager.add(await openSettings({ ...common, access, onChange: onSettingsChange }));
   const sources = manager.add(openRepoService({ allowLocalRepos, pollEvery, renderServer, pluginSockets, log }));
-  const onPush = (push: PushEvent): void => {
+  const takePush = (push: PushEvent): void => {
     sources.onPush(push);
+    sets?.onPush(push);
+  };
+  const onPush = (push: PushEvent): void => {
+    takePush(push);
     shard?.announce(push);
   };
   const serving = { cluster, listen, log, onPush, webhookSecret: settings.webhookSecret };
@@ -129,7 +133,7 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   if (renderServer !== undefined) await waitForRenderServer(renderServer, log, signal);
   const caches = manager.add(new ClusterCaches(cluster));
   // It leaves its shard only after its reconcilers have stopped, so that the next replica finds the locks free.
-  shard = manager.add(await joinShard({ ...common, namespaces, onChange: forAll("reassign"), onPush: sources.onPush }));
+  shard = manager.add(await joinShard({ ...common, namespaces, onChange: forAll("reassign"), onPush: takePush }));
   const onAwaited = createPollRequester(shard, onPush, sources.resolveCommit);
   index = new ApplicationIndex({ namespaces, settings, resolve: sources.resolveCommit, onAwaited });
   const services = { ...common, settings, sources, telemetry, index, caches, background: new BackgroundQueue() };

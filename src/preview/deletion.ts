@@ -1,7 +1,7 @@
 /** Whether an Application or a set that is no longer declared will be deleted, and its objects with it. It has no I/O. */
 import type { Application } from "../argo/api/application.ts";
 import { ANNOTATIONS, isCascading } from "../argo/api/names.ts";
-import { findEmptyGenerator } from "../argo/appset/generate.ts";
+import { findEmptyGenerator } from "../argo/appset/generators/lineage.ts";
 import { getSetPolicy } from "../argo/appset/ownership.ts";
 import type { ApplicationSet } from "../argo/appset/spec.ts";
 import type { AppSetConfig } from "../argo/settings/parameters.ts";
@@ -42,8 +42,7 @@ export function findEmptyGeneratorKeepReason(
   )
     return undefined;
   const isEmpty = head.generated.applications.length === 0;
-  const generator =
-    findEmptyGenerator(member.manifest?.object as Application, head.generated) ?? (isEmpty && "spec.generators");
+  const generator = findEmptyGenerator(member.manifest?.object as Application, head.generated, isEmpty);
   return generator
     ? `${generator} of the set ${name} gives nothing, and the set lacks ${ANNOTATIONS.allowEmpty}`
     : undefined;

@@ -32,7 +32,7 @@ import { mayBeParent } from "./parents.ts";
 import { toBranchName } from "./revisions.ts";
 
 /** What both sides have. */
-export interface SideDeps extends Pick<ScanDeps, "given" | "signal"> {
+export interface SideDeps extends Pick<ScanDeps, "given" | "signal" | "openRemote"> {
   readonly renderer: OfflineRenderer;
   readonly changed: ChangedPaths;
   readonly mayFetch: boolean;
@@ -78,12 +78,13 @@ export class RepoSide {
 
   /** Finds every Application and set. Of the apps, it renders only the known `parents` and those that may be one. */
   scan(roots: ScanRoots, parents: ReadonlySet<string>): Promise<RepoScan> {
-    const { given, signal, mayFetch } = this.#deps;
+    const { given, signal, mayFetch, openRemote } = this.#deps;
     const fetchTree = createTreeFetcher(signal);
     return followRoots(roots, {
       workTree: this.#work,
       given,
       signal,
+      openRemote,
       render: async (request) => {
         const inputs = await this.listInputs(request, { withPinned: true });
         const isWanted = parents.has(request.name) || (await mayBeParent(request, inputs, this.texts));

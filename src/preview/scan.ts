@@ -1,6 +1,7 @@
 /** Opens the base and the work tree, and finds the Applications of each. */
 
 import { posix } from "node:path";
+import { createRemoteOpener } from "../check/remote.ts";
 import type { OfflineRenderer } from "../check/renderer.ts";
 import { findScanRoots, getScanContext, type RepoScan, type ScanRoots } from "../check/scan.ts";
 import { createAssumingResolver, readSettingsFiles } from "../check/settings.ts";
@@ -51,6 +52,7 @@ export async function openSides(
     mayFetch,
     signal,
     given: settingsFiles,
+    openRemote: createRemoteOpener(mayFetch, signal),
     plugins: { plugins, pluginTimeout },
     changed: new ChangedPaths(exported.changed),
     emptyDir: await renderer.createFolder(),

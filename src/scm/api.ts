@@ -1,17 +1,19 @@
 /** Sends JSON requests to one host's API. The token goes to that origin, and to no other. */
 import { withChildAbort } from "../core/abort.ts";
 import { getMessage } from "../core/errors.ts";
-import { parseJson } from "../core/json.ts";
+import { parseJson, toDigest } from "../core/json.ts";
 import { createValueRedactor, MASK } from "../core/redact.ts";
 import { formatDuration, SECOND } from "../core/units.ts";
 import { type HttpAnswer, streamRequest } from "../source/fetch/http.ts";
 import type { RepositoryCredentials } from "../source/source.ts";
 import type { ScmEnv, ScmToken } from "./environment.ts";
 import { explainRefusal, ScmError } from "./errors.ts";
+import type { EtagCache } from "./etag-cache.ts";
 
 export interface ScmApiOptions {
   readonly apiUrl: string;
-  readonly token: ScmToken;
+  /** Without one, the requests are anonymous. */
+  readonly token?: ScmToken;
   /** The sentences that say which rights the token needs, for the message of a refusal. */
   readonly accessAdvice: string;
   /** The certificates and the proxy with which the host is reached. A login in them is not used. */
@@ -21,6 +23,13 @@ export interface ScmApiOptions {
   readonly signal?: AbortSignal;
   /** The limit on each request, in milliseconds. */
   readonly requestTimeout?: number;
+  /** Makes each GET conditional on the last answer, which hosts do not count against a rate limit. */
+  readonly cache?: EtagCache;
+}
+
+export interface ScmAnswer {
+  readonly json: unknown;
+  readonly headers: Headers;
 }
 
 interface Answer {
@@ -48,8 +57,16 @@ async function readAnswer({ status, headers, body }: HttpAnswer): Promise<Answer
 }
 
 /** The query of the next page. The rest of the link is dropped: behind a proxy it names another origin. */
-function getNextQuery(headers: Headers): string | undefined {
-  return /<[^>?]*(\?[^>]*)>\s*;\s*rel="?next\b/.exec(headers.get("link") ?? "")?.[1];
+export function getNextQuery(query: string, headers: Headers): string | undefined {
+  const linked = /<[^>?]*(\?[^>]*)>\s*;\s*rel="?next\b/.exec(headers.get("link") ?? "")?.[1];
+  const page = headers.get("x-next-page");
+  return linked ?? (page ? withPage(query, page) : undefined);
+}
+
+export function withPage(query: string, page: string): string {
+  const parameters = new URLSearchParams(query);
+  parameters.set("page", page);
+  return `?${parameters}`;
 }
 
 /** A host's API. It tries each request once, and its errors say whether another try may help. */
@@ -61,13 +78,19 @@ export class ScmApi {
   constructor(options: ScmApiOptions) {
     this.#options = options;
     this.#root = new URL(`${options.apiUrl}/`);
-    const redactEncodings = createValueRedactor([options.token.value]);
-    this.#redact = (text) => redactEncodings(text).replaceAll(options.token.value, MASK);
+    const token = options.token?.value;
+    const redactEncodings = createValueRedactor(token ? [token] : []);
+    this.#redact = (text) => (token ? redactEncodings(text).replaceAll(token, MASK) : text);
   }
 
   /** Sends a request to a path that is relative to the API's root, and gives the answer's JSON. */
   async send(method: string, path: string, body?: object): Promise<unknown> {
     return (await this.#fetchJson(method, new URL(path, this.#root), body)).json;
+  }
+
+  /** Reads a path, and gives the answer's headers too. */
+  get(path: string): Promise<ScmAnswer> {
+    return this.#fetchJson("GET", new URL(path, this.#root));
   }
 
   /** Every item of every page. It throws rather than give a part of the list. */
@@ -78,7 +101,7 @@ export class ScmApi {
       const { json, headers } = await this.#fetchJson("GET", url);
       if (!Array.isArray(json)) throw this.toOddAnswerError(`list at ${url.pathname}`);
       pages.push(json);
-      const next = getNextQuery(headers);
+      const next = getNextQuery(url.search, headers);
       if (next === undefined) return pages.flat();
       if (next === url.search) break;
       url.search = next;
@@ -93,7 +116,7 @@ export class ScmApi {
   }
 
   /** Follows redirects within the origin, with which hosts answer for a repository that was renamed. */
-  async #fetchJson(method: string, first: URL, body?: object): Promise<{ json: unknown; headers: Headers }> {
+  async #fetchJson(method: string, first: URL, body?: object): Promise<ScmAnswer> {
     const { token, accessAdvice } = this.#options;
     const { host, origin } = this.#root;
     const request = `${method} ${first.pathname}`;
@@ -103,11 +126,11 @@ export class ScmApi {
         const message = `${host} redirected ${request} to ${url.origin}, and the token is only for ${origin}.`;
         throw new ScmError("failed", this.#redact(`${message} If the host has moved, use its new address.`));
       }
-      const { status, headers, text } = await this.#fetch(method, url, body);
+      const { status, headers, text } = await this.#fetchOrRecall(method, url, body);
       if (status >= 200 && status < 300) return { json: parseJson(text), headers };
       const location = REDIRECTS.has(status) && headers.get("location");
       if (!location || !URL.canParse(location, url.href)) {
-        const context = { request, host, tokenSource: token.source, accessAdvice, now: Date.now() };
+        const context = { request, host, tokenSource: token?.source, accessAdvice, now: Date.now() };
         throw explainRefusal({ status, headers, text: this.#redact(text) }, context);
       }
       url = new URL(location, url);
@@ -115,11 +138,24 @@ export class ScmApi {
     throw new ScmError("failed", `${host} redirected ${request} more than ${MOST_REDIRECTS} times.`);
   }
 
-  async #fetch(method: string, url: URL, body: object | undefined): Promise<Answer> {
+  async #fetchOrRecall(method: string, url: URL, body: object | undefined): Promise<Answer> {
+    const { cache, token } = this.#options;
+    if (!cache || method !== "GET") return this.#fetch(method, url, body);
+    const key = toDigest([url.href, token?.value]);
+    const known = cache.get(key);
+    const answer = await this.#fetch(method, url, body, known?.etag);
+    if (answer.status === 200) cache.set(key, answer);
+    if (answer.status !== 304 || !known) return answer;
+    const headers = new Headers({ ...known.paging, ...Object.fromEntries(answer.headers) });
+    return { status: 200, headers, text: known.text };
+  }
+
+  async #fetch(method: string, url: URL, body: object | undefined, etag?: string): Promise<Answer> {
     const { token, transport = {}, env, signal, requestTimeout = REQUEST_TIMEOUT } = this.#options;
     const headers = {
       accept: "application/json",
-      authorization: `Bearer ${token.value}`,
+      ...(token && { authorization: `Bearer ${token.value}` }),
+      ...(etag && { "if-none-match": etag }),
       "user-agent": "fairlead",
       ...(body && { "content-type": "application/json" }),
     };

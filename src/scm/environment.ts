@@ -102,6 +102,21 @@ export interface ScmToken {
   readonly source: string;
 }
 
+/** The variable that is for a public host, unless the CI has it for its own. */
+const PUBLIC_VARIABLES: Readonly<Record<string, string>> = {
+  "https://api.github.com": "GITHUB_TOKEN",
+  "https://gitlab.com/api/v4": "GITLAB_TOKEN",
+};
+
+/** The variables that may hold a token for an API. Only the environment says which that is, and never a repository. */
+export function listTokenVariables(apiUrl: string, env: ScmEnv): readonly string[] {
+  const host = (detectActions(env, undefined) ?? detectGitLab(env))?.host;
+  const own = host?.tokenVariables ?? [TOKEN_VARIABLE];
+  const isOwn = apiUrl === (getRootUrl(env, "FAIRLEAD_SCM_API_URL") ?? host?.apiUrl);
+  const usual = PUBLIC_VARIABLES[apiUrl];
+  return [...(isOwn ? own : []), ...(usual && !own.includes(usual) ? [usual] : [])];
+}
+
 /** The token for a pull request's host. Throws if there is none that can be used. */
 export function getToken({ provider, tokenVariables, isFromFork }: PullRequest, env: ScmEnv): ScmToken {
   const source = tokenVariables.find((name) => env[name]?.trim());

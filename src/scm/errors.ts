@@ -38,8 +38,8 @@ export interface RefusalContext {
   /** As in `GET /user`. */
   readonly request: string;
   readonly host: string;
-  /** Where the token came from. */
-  readonly tokenSource: string;
+  /** Where the token came from, if one was sent. */
+  readonly tokenSource: string | undefined;
   /** The sentences that say which rights the token needs. */
   readonly accessAdvice: string;
   readonly now: number;
@@ -67,6 +67,8 @@ export function explainRefusal({ status, headers, text }: Refusal, context: Refu
     return new ScmError("unreachable", message, { status: 429, retryAfter });
   }
   if (status >= 500 || status === 408) return new ScmError("unreachable", answer, { status, retryAfter: wait ?? 0 });
+  if (tokenSource === undefined && [401, 403, 404].includes(status))
+    return new ScmError("denied", `${answer} No token was sent. ${accessAdvice}`, { status });
   const advice = {
     401: `The token in ${tokenSource} is wrong or has expired.`,
     403: `The token in ${tokenSource} may not do that. ${accessAdvice}`,

@@ -248,7 +248,7 @@ describe("it finds", () => {
     const report = await check({
       ...APPS,
       "folders.yaml": applicationSet("folders"),
-      "previews.yaml": applicationSet("previews", [{ pullRequest: {} }]),
+      "previews.yaml": applicationSet("previews", [{ pullRequest: { bitbucket: {} } }]),
       "remote.yaml": applicationSet("remote", [overFolders("https://git.invalid/other")]),
     });
     expect(report.applications).toMatchObject(
@@ -256,7 +256,7 @@ describe("it finds", () => {
     );
     expect(report.applicationSets.map((set) => [set.verdict, set.applications, ...linesOf(set)])).toEqual([
       ["works", 2],
-      ["unsupported", undefined, expect.stringMatching(/^unsupported previews.yaml:7 .* pullRequest is not supported/)],
+      ["unsupported", undefined, expect.stringMatching(/^unsupported previews.yaml:7 .* bitbucket is not supported/)],
       ["not-rendered", undefined, "needs-network remote.yaml:7 It needs https://git.invalid/other."],
     ]);
   });

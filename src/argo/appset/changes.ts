@@ -14,7 +14,8 @@ import { parseApplicationStatus } from "../api/schema.ts";
 import type { PruneHold } from "../handover/holds.ts";
 import { hasInvalidSpec } from "../ownership.ts";
 import type { AppSetConfig } from "../settings/parameters.ts";
-import { findEmptyGenerator, type GeneratedSet, type InvalidApplication } from "./generate.ts";
+import type { GeneratedSet, InvalidApplication } from "./generate.ts";
+import { findEmptyGenerator, hasLostPullRequest } from "./generators/lineage.ts";
 import {
   getController,
   getSetPolicy,
@@ -197,14 +198,18 @@ function planDeletions(input: AppSetInput): DeletionPlan {
   // A new name may be an obsolete app's next one, and a commit may have moved its objects to any other.
   const present = new Set(members.map(({ metadata }) => metadata.name));
   const absent = [...names].filter((name) => !present.has(name));
+  const remaining = members.filter(({ metadata }) => names.has(metadata.name));
+  const byState = groupBy(remaining, (each) => getHandoverState(each, input.commits));
+  const [stuck, pending] = [byState.get("stuck"), byState.get("pending")];
+  // Anyone may open a pull request that is broken, and that must not keep the environments of those that have closed.
+  const closed = obsolete.filter((each) => hasLostPullRequest(each, generation));
+  const isStarting = pending || generation.applications.some(({ metadata }) => !live.has(metadata.name));
+  if (closed.length > 0 && !isStarting) return postponeIfHeld({ deletions: closed }, input);
   if (absent.length > 0) {
     const going = absent.flatMap((name) => (live.get(name)?.metadata.deletionTimestamp ? name : []));
     const again = going.length > 0 ? ` First the deletion of ${formatNames(going)} must end.` : "";
     return { deletions: [], postponed: `Until ${formatNames(absent)} can be made, ${describeKept(obsolete)}.${again}` };
   }
-  const remaining = members.filter(({ metadata }) => names.has(metadata.name));
-  const byState = groupBy(remaining, (each) => getHandoverState(each, input.commits));
-  const [stuck, pending] = [byState.get("stuck"), byState.get("pending")];
   const until = (unknown: readonly Application[]): string =>
     `Until the objects of ${formatApplications(unknown)} are known, ${describeKept(obsolete)}, since they may be the same.`;
   if (stuck)
@@ -213,7 +218,10 @@ function planDeletions(input: AppSetInput): DeletionPlan {
       withheld: `${until(stuck)} Mend that, or delete ${formatApplications(obsolete)} yourself.`,
     };
   if (pending) return { deletions: [], postponed: until(pending) };
-  const plan = withholdIfGeneratorEmpty(obsolete, names.size === 0, input);
+  return postponeIfHeld(withholdIfGeneratorEmpty(obsolete, names.size === 0, input), input);
+}
+
+function postponeIfHeld(plan: DeletionPlan, input: AppSetInput): DeletionPlan {
   const [hold] = plan.deletions.length > 0 ? input.findHolds(plan.deletions) : [];
   return hold
     ? { ...plan, deletions: [], postponed: `For now, ${describeKept(plan.deletions)}: ${hold.reason}.` }
@@ -231,7 +239,7 @@ function withholdIfGeneratorEmpty(
 ): DeletionPlan {
   if (getAnnotation(set, ANNOTATIONS.allowEmpty)?.value === "true") return { deletions: obsolete };
   const findCause = (obsoleteApp: Application): string | undefined =>
-    findEmptyGenerator(obsoleteApp, generation) ?? (isEmpty ? "spec.generators" : undefined);
+    findEmptyGenerator(obsoleteApp, generation, isEmpty);
   const held = obsolete.filter(findCause);
   const deletions = obsolete.filter((obsoleteApp) => !findCause(obsoleteApp));
   if (held.length === 0) return { deletions };

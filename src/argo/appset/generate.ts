@@ -17,6 +17,7 @@ import type { Application } from "../api/application.ts";
 import { ANNOTATIONS, APPLICATIONS, RESOURCES_FINALIZER } from "../api/names.ts";
 import { isObjectName } from "../template/functions/strings.ts";
 import { fillEmpty } from "../template/values.ts";
+import type { GeneratorIds } from "./generators/lineage.ts";
 import type { GeneratorInputs, ParamsRow } from "./generators/params.ts";
 import { checkCount, checkGenerators, GeneratorRun } from "./generators/run.ts";
 import { withStep } from "./rolling-sync.ts";
@@ -34,28 +35,11 @@ export interface InvalidApplication {
 }
 
 /** What a set stands for at one moment. */
-export interface GeneratedSet {
+export interface GeneratedSet extends GeneratorIds {
   readonly spec: AppSetSpec;
   /** The valid Applications. Their specs are as rendered, and not checked. */
   readonly applications: readonly Application[];
   readonly invalid: readonly InvalidApplication[];
-  /** The field of each generator that gave nothing, by its id, and the ids of those that gave something. */
-  readonly emptyGenerators: ReadonlyMap<string, string>;
-  readonly nonEmptyGenerators: ReadonlySet<string>;
-}
-
-/**
- * The field of a generator that gave nothing, and may be the one that made this Application. That is any such generator
- * if its own is no longer known: it was edited or moved, or Argo CD ran it.
- */
-export function findEmptyGenerator(
-  { metadata }: Application,
-  { emptyGenerators, nonEmptyGenerators }: GeneratedSet,
-): string | undefined {
-  const lineage = metadata.annotations?.[ANNOTATIONS.generatedBy]?.split(" ");
-  const own = lineage?.findLast((id) => emptyGenerators.has(id));
-  if (own !== undefined) return emptyGenerators.get(own);
-  return lineage?.every((id) => nonEmptyGenerators.has(id)) ? undefined : [...emptyGenerators.values()][0];
 }
 
 /**
@@ -87,13 +71,8 @@ export async function generateSet(set: KubeObject, inputs: GeneratorInputs): Pro
   const invalid = named.flatMap(([name, { length }]) => checkName(name, length));
   const invalidNames = new Set(invalid.map(({ name }) => name));
   const applications = all.filter(({ metadata }) => !invalidNames.has(metadata.name));
-  return {
-    spec,
-    applications,
-    invalid,
-    emptyGenerators: expansion.emptyGenerators,
-    nonEmptyGenerators: expansion.nonEmptyGenerators,
-  };
+  const { emptyGenerators, knownIds, hasListedPullRequests } = expansion;
+  return { spec, applications, invalid, emptyGenerators, knownIds, hasListedPullRequests };
 }
 
 function renderTemplate(

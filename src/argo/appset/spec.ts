@@ -2,13 +2,14 @@
 
 import * as z from "zod/mini";
 import { FairleadError } from "../../core/errors.ts";
-import type { FieldPath } from "../../core/json.ts";
+import { type FieldPath, getIn } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { IgnoreRule } from "../../plan/diff/ignore/rules.ts";
 import { getIssuePath, withoutNulls } from "../../source/parse/fields.ts";
 import { formatPath } from "../../source/parse/objects.ts";
 import type { Application } from "../api/application.ts";
 import { APPLICATIONS } from "../api/names.ts";
+import { SCM_PROVIDERS } from "./generators/remote.ts";
 
 /** Something that Argo CD has, and Fairlead has not. */
 export class UnsupportedError extends FairleadError {
@@ -70,6 +71,58 @@ export const SELECTOR = z.strictObject({
 const template = z.optional(TEMPLATE);
 const patterns = z._default(z.array(z.strictObject({ path: z.string(), exclude: flag })), []);
 
+const polled = { requeueAfterSeconds: z.optional(z.int()), values: textMap, template };
+const login = { api: text, tokenRef: z.optional(z.strictObject({ secretName: z.string(), key: z.string() })) };
+const github = { ...login, appSecretName: text };
+const gitlab = {
+  ...login,
+  insecure: flag,
+  caRef: z.optional(z.strictObject({ configMapName: z.string(), key: z.string() })),
+};
+const gitea = { ...login, api: z.string(), insecure: flag };
+const repository = { owner: z.string(), repo: z.string(), labels: texts };
+
+const PULL_REQUEST = z.strictObject({
+  github: z.optional(z.strictObject({ ...github, ...repository })),
+  gitlab: z.optional(z.strictObject({ ...gitlab, project: z.string(), labels: texts, pullRequestState: text })),
+  gitea: z.optional(z.strictObject({ ...gitea, ...repository })),
+  filters: z._default(z.array(z.strictObject({ branchMatch: text, targetBranchMatch: text, titleMatch: text })), []),
+  continueOnRepoNotFoundError: flag,
+  ...polled,
+});
+
+const SCM_FILTER = z.strictObject({
+  repositoryMatch: text,
+  labelMatch: text,
+  branchMatch: text,
+  pathsExist: texts,
+  pathsDoNotExist: texts,
+});
+
+const SCM_PROVIDER = z.strictObject({
+  github: z.optional(
+    z.strictObject({ ...github, organization: z.string(), allBranches: flag, excludeArchivedRepos: flag }),
+  ),
+  gitlab: z.optional(
+    z.strictObject({
+      ...gitlab,
+      group: z.string(),
+      allBranches: flag,
+      includeSubgroups: flag,
+      includeSharedProjects: flag,
+      includeArchivedRepos: flag,
+      topic: text,
+    }),
+  ),
+  gitea: z.optional(z.strictObject({ ...gitea, owner: z.string(), allBranches: flag, excludeArchivedRepos: flag })),
+  filters: z._default(z.array(SCM_FILTER), []),
+  cloneProtocol: text,
+  ...polled,
+});
+
+/** The hosts that only Argo CD has. Its two generators spell one of them differently. */
+const OTHER_HOSTS = ["bitbucket", "bitbucketServer", "azuredevops", "azureDevOps", "awsCodeCommit"];
+
 const GENERATORS = {
   list: z.strictObject({ elements: z._default(z.array(fields), []), elementsYaml: text, template }),
   clusters: z.strictObject({ selector: z.optional(SELECTOR), flatList: flag, values: textMap, template }),
@@ -79,9 +132,14 @@ const GENERATORS = {
     directories: patterns,
     files: patterns,
     pathParamPrefix: text,
-    requeueAfterSeconds: z.optional(z.int()),
-    values: textMap,
-    template,
+    ...polled,
+  }),
+  pullRequest: PULL_REQUEST,
+  scmProvider: SCM_PROVIDER,
+  plugin: z.strictObject({
+    configMapRef: z.strictObject({ name: z.string() }),
+    input: z.optional(z.strictObject({ parameters: z.optional(fields) })),
+    ...polled,
   }),
   matrix: z.strictObject({ generators: z.array(fields), template }),
   merge: z.strictObject({ generators: z.array(fields), mergeKeys: z.array(z.string()), template }),
@@ -174,6 +232,11 @@ export function parseGenerators(item: Readonly<Record<string, unknown>>, path: F
   const kinds = Object.keys(item).filter((key) => key !== "selector");
   if (kinds.length === 0) throw new AppSetError(path, "it names no generator. For every cluster, write clusters: {}");
   return kinds.map((kind) => {
+    const host = ["pullRequest", "scmProvider"].includes(kind) && OTHER_HOSTS.find((each) => getIn(item, kind, each));
+    if (host) {
+      const problem = `the host ${host} is not supported. There are ${SCM_PROVIDERS.join(", ")}`;
+      throw new AppSetError([...path, kind, host], new UnsupportedError(problem));
+    }
     if (Object.hasOwn(GENERATORS, kind)) {
       return {
         kind,

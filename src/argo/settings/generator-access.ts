@@ -38,7 +38,7 @@ export function resolveGeneratorAccess(
 ): GeneratorAccess {
   const { argoCdConfig, problem = "", secrets, trust } = snapshot;
   if (!argoCdConfig) throw new FairleadError("input", problem);
-  const { halt, hasStrictGlobs } = parseAppSetConfig(snapshot.parameters);
+  const { halt, hasStrictGlobs, scm } = parseAppSetConfig(snapshot.parameters);
   if (halt) throw new FairleadError("input", halt);
   const isTemplated = project.includes("{{");
   const isOwn = namespace === snapshot.namespace;
@@ -55,6 +55,8 @@ export function resolveGeneratorAccess(
   const settings = {
     clusters: toGeneratorClusters(secrets.filter((secret) => isOwn || isOpenTo(project, secret))),
     hasStrictGlobs,
+    scm,
+    authorities: trust.authorities,
     gitRefusal: checkParameters("a Git generator", snapshot.parameters),
     pollEvery: argoCdConfig.config.pollEvery,
   };

@@ -32,7 +32,17 @@ export function checkParameters(subject: "a Git generator" | "an oci:// source",
 
 const PREFIX = "applicationsetcontroller.";
 
+/** The limits on the generators that ask a Git host's API. */
+export interface ScmConfig {
+  readonly isEnabled: boolean;
+  /** The addresses that a set may give as `api`. If there are none, the administrator's sets may give any. */
+  readonly allowed: readonly string[];
+  /** Whether a `tokenRef` must name a Secret that is labelled for it. */
+  readonly hasStrictTokenRefs: boolean;
+}
+
 export interface AppSetConfig {
+  readonly scm: ScmConfig;
   readonly hasStrictGlobs: boolean;
   /** The sync policy for a set that names none, and for every set unless `mayOverride`. */
   readonly policy: string;
@@ -56,6 +66,11 @@ export function parseAppSetConfig(parameters: SettingsData = {}): AppSetConfig {
     ...(flagOf("dryrun") ? [{ key: `${PREFIX}dryrun`, problem: "is true" }] : []),
   ];
   return {
+    scm: {
+      isEnabled: flagOf("enable.scm.providers") ?? true,
+      allowed: splitList(textOf("allowed.scm.providers")),
+      hasStrictTokenRefs: flagOf("enable.tokenref.strict.mode") ?? false,
+    },
     hasStrictGlobs: flagOf("enable.new.git.file.globbing") ?? false,
     policy,
     mayOverride: flagOf("enable.policy.override") ?? textOf("policy") === "",

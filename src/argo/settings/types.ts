@@ -12,8 +12,10 @@ import type { GeneratorCluster } from "../appset/generators/params.ts";
 import type { SourceIntegrity } from "../integrity/policy.ts";
 import type { NotificationSettings } from "../notifications/config.ts";
 import type { CommitStatusTarget } from "./commit-statuses.ts";
-import type { AppSetConfig } from "./parameters.ts";
+import type { SettingsData } from "./objects.ts";
+import type { AppSetConfig, ScmConfig } from "./parameters.ts";
 import type { ProjectKeys } from "./sops-keys.ts";
+import type { WebhookHost } from "./webhooks.ts";
 
 /** What the administrator keeps in the controller's first namespace, followed by watch. */
 export interface ControllerSettings {
@@ -30,7 +32,7 @@ export interface ControllerSettings {
   /** Whether an Application, or the Secret of its cluster, says that it is not to be reconciled. */
   isPaused(application: Application): boolean;
   /** The secret that a Git host signs its webhooks with. */
-  webhookSecret(host: "github" | "gitlab"): string | undefined;
+  webhookSecret(host: WebhookHost): string | undefined;
   close(): void;
 }
 
@@ -49,6 +51,9 @@ export interface GeneratorAccess {
   readonly integrity?: SourceIntegrity;
   readonly clusters: readonly GeneratorCluster[];
   readonly hasStrictGlobs: boolean;
+  readonly scm: ScmConfig;
+  /** The certificate authorities to trust, in PEM, by host name. */
+  readonly authorities: SettingsData;
   /** Why no Git generator may run, as a clause. */
   readonly gitRefusal?: string;
   readonly pollEvery: number;

@@ -4,21 +4,25 @@ import { sleep } from "../../core/abort.ts";
 import { getMessage } from "../../core/errors.ts";
 import { MINUTE } from "../../core/units.ts";
 import { hasStatus } from "../../kube/errors.ts";
+import type { PushEvent } from "../repo/types.ts";
 import type { ReconciledObject, Shard } from "../runtime/sharded-controller.ts";
 import { ShardedController } from "../runtime/sharded-controller.ts";
 import { ApplicationSetReconciler, type AppSetServices } from "./reconciler.ts";
+import { RemoteService } from "./remote.ts";
 
 const RETRY_WATCH_AFTER = MINUTE;
 
 /** The controller of ApplicationSets. */
 export class ApplicationSetController extends ShardedController<ReconciledObject, ApplicationSetReconciler> {
   readonly #services: AppSetServices;
+  readonly #remote: RemoteService;
   protected override readonly onChange: (set: ReconciledObject, isDeleted: boolean) => void;
 
   constructor(services: AppSetServices, shard: Pick<Shard, "includes">) {
     super(shard, services.index.sets);
     this.onChange = services.index.update;
     this.#services = services;
+    this.#remote = new RemoteService(services, this.signal);
   }
 
   /**
@@ -49,11 +53,15 @@ export class ApplicationSetController extends ShardedController<ReconciledObject
     for (const reconciler of this.reconcilers.values()) reconciler.onApplicationChange(application);
   }
 
+  onPush({ repository }: PushEvent): void {
+    if (repository) for (const reconciler of this.reconcilers.values()) reconciler.onWebhook(repository);
+  }
+
   protected getKey({ metadata }: ReconciledObject): string {
     return metadata.uid ?? "";
   }
 
   protected createReconciler(set: ReconciledObject): ApplicationSetReconciler {
-    return new ApplicationSetReconciler(set, this.#services);
+    return new ApplicationSetReconciler(set, this.#services, this.#remote);
   }
 }

@@ -9,13 +9,16 @@ import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { getText, toDigest, toJson } from "../../core/json.ts";
 import { loadIgnorer } from "../../engine/threads/ignore-rules.ts";
+import { type ChangedRepository, RemoteSubscription } from "../../generators/subscription.ts";
 import type { IgnorerSource } from "../../plan/diff/ignore/rules.ts";
+import { ScmError } from "../../scm/errors.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import type { RepoTreeReader } from "../repo/types.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import type { ReconciledObject } from "../runtime/sharded-controller.ts";
+import type { RemoteService } from "./remote.ts";
 
 export type GeneratorOutcome = { readonly tried: Pick<SourceOutcome, "commits" | "time"> } & (
   | { readonly generation: GeneratedSet; readonly ignorer: IgnorerSource }
@@ -26,16 +29,27 @@ export type GeneratorOutcome = { readonly tried: Pick<SourceOutcome, "commits" |
 export class GeneratorRunner {
   readonly #services: Pick<ControllerServices, "settings" | "cluster">;
   readonly #trees: RepoTreeReader;
+  readonly #remote: RemoteService;
+  readonly #answers: RemoteSubscription;
+  /** A digest of the settings under which those answers were had. */
+  #scm: string | undefined;
   #last: { readonly spec: string; readonly access: string; readonly outcome: GeneratorOutcome } | undefined;
   #hasMoved = false;
   #failures = 0;
 
-  constructor(services: Pick<ControllerServices, "settings" | "cluster" | "sources">, onChange: () => void) {
+  constructor(
+    services: Pick<ControllerServices, "settings" | "cluster" | "sources">,
+    remote: RemoteService,
+    onChange: () => void,
+  ) {
     this.#services = services;
-    this.#trees = services.sources.openTreeReader(() => {
+    const onMove = (): void => {
       this.#hasMoved = true;
       onChange();
-    });
+    };
+    this.#trees = services.sources.openTreeReader(onMove);
+    this.#remote = remote;
+    this.#answers = new RemoteSubscription(onMove);
   }
 
   async run(set: ReconciledObject, signal: AbortSignal): Promise<GeneratorOutcome> {
@@ -50,9 +64,14 @@ export class GeneratorRunner {
     const [last, spec] = [this.#last, toDigest(set.spec)];
     const isDue = last && "retryAt" in last.outcome && (last.outcome.retryAt ?? 0) <= cluster.now();
     // An edit often comes with a commit that it needs, which the last poll was too early for.
-    const asksRepository =
-      isDue || last?.spec !== spec || set.metadata.annotations?.[ANNOTATIONS.refreshSet] !== undefined;
+    const isRequested = last?.spec !== spec || set.metadata.annotations?.[ANNOTATIONS.refreshSet] !== undefined;
+    const asksRepository = isDue || isRequested;
     if (last && !asksRepository && !this.#hasMoved && last.access === access.digest) return last.outcome;
+    const scm = toDigest(access.scm);
+    if (this.#scm !== undefined && (isRequested || this.#scm !== scm)) this.#answers.refresh();
+    else if (isDue && "problem" in last.outcome && last.outcome.problem.reason !== "RenderTemplateParamsError")
+      this.#answers.refreshLists();
+    this.#scm = scm;
     // If this try throws, the next must not go by the one before.
     this.#last = undefined;
     this.#hasMoved = false;
@@ -61,8 +80,13 @@ export class GeneratorRunner {
     return outcome;
   }
 
+  onWebhook(repository: ChangedRepository): void {
+    this.#answers.onWebhook(repository);
+  }
+
   close(): void {
     this.#trees.close();
+    this.#answers.close();
   }
 
   async #generate(
@@ -85,17 +109,21 @@ export class GeneratorRunner {
           commits.set(toJson(branch), { ...branch, id: opened.commit });
           return opened;
         };
-        return generateSet(set, { tree, hasStrictGlobs, gitRefusal, clusters: () => clusters });
+        return this.#answers.run(this.#remote.createSender(set, access, signal), (ask) =>
+          generateSet(set, { tree, ask, hasStrictGlobs, gitRefusal, clusters: () => clusters }),
+        );
       });
       const ignorer = await loadIgnorer(getSetIgnoreRules(generation.spec));
       this.#failures = 0;
       return { generation, ignorer, tried: { commits: [...commits.values()], time } };
     } catch (error) {
       signal.throwIfAborted();
+      const cause = error instanceof AppSetError ? error.cause : error;
+      const requested = (cause instanceof ScmError && cause.retryAfter) || 0;
       return {
         tried: { commits: [...commits.values()], time },
         problem: toSetProblem(error),
-        retryAt: this.#services.cluster.now() + computeDelay(++this.#failures, FAILURE_BACKOFF),
+        retryAt: this.#services.cluster.now() + Math.max(computeDelay(++this.#failures, FAILURE_BACKOFF), requested),
       };
     }
   }

@@ -19,12 +19,14 @@ import { getMessage } from "../../core/errors.ts";
 import { toRef } from "../../core/identity.ts";
 import { getList, getText, toDigest, toJson } from "../../core/json.ts";
 import { SECOND } from "../../core/units.ts";
+import type { ChangedRepository } from "../../generators/subscription.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { LatestObject } from "../runtime/latest-object.ts";
 import { ReconcileLoop } from "../runtime/reconcile-loop.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import type { ReconciledObject } from "../runtime/sharded-controller.ts";
 import { type GeneratorOutcome, GeneratorRunner, toSetProblem } from "./generator-runner.ts";
+import type { RemoteService } from "./remote.ts";
 import { ApplicationWriter, SET_MANAGER } from "./writer.ts";
 
 /** The pause between reconciles, since a thousand Applications that sync would each ask for several. */
@@ -54,7 +56,7 @@ export class ApplicationSetReconciler {
    */
   #published: string | undefined;
 
-  constructor(set: ReconciledObject, services: AppSetServices) {
+  constructor(set: ReconciledObject, services: AppSetServices, remote: RemoteService) {
     this.#latest = new LatestObject(set);
     this.#services = services;
     this.#loop = new ReconcileLoop({
@@ -65,7 +67,7 @@ export class ApplicationSetReconciler {
       getPause: () =>
         findSteps(this.#set).length > 0 ? Math.min(this.#names.size, RECONCILE_INTERVAL) : RECONCILE_INTERVAL,
     });
-    this.#generators = new GeneratorRunner(services, this.#loop.enqueue);
+    this.#generators = new GeneratorRunner(services, remote, this.#loop.enqueue);
     this.#writer = new ApplicationWriter(services, this.#loop.signal);
   }
 
@@ -86,6 +88,10 @@ export class ApplicationSetReconciler {
       (namespace === this.#set.metadata.namespace && (this.#names.has(name) || isOwnedBy(this.#set, application)))
     )
       this.enqueue();
+  }
+
+  onWebhook(repository: ChangedRepository): void {
+    this.#generators.onWebhook(repository);
   }
 
   enqueue(): void {

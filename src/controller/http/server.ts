@@ -88,7 +88,7 @@ function createRoutes(
     metrics.countWebhook(answer.status);
     if (answer.status >= 400) log({ level: "warn", message: `Refused a webhook. ${answer.text}` });
     if (!answer.push) return answer;
-    log({ level: "info", message: "A webhook tells of a push.", repository: answer.push.urls[0] });
+    log({ level: "info", message: "A webhook tells of a change.", repository: answer.push.urls[0] });
     onPush(answer.push);
     return answer;
   };

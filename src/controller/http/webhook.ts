@@ -2,7 +2,7 @@
 import { createHmac, hash, timingSafeEqual } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
-import { getText } from "../../core/json.ts";
+import { getNumber, getText } from "../../core/json.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import type { PushEvent } from "../repo/types.ts";
 
@@ -15,29 +15,49 @@ export interface HttpAnswer {
 
 const MAX_URL_LENGTH = 1000;
 
+const sign = (secret: string, body: Buffer): string => createHmac("sha256", secret).update(body).digest("hex");
+
+const GITHUB_PAYLOAD = {
+  events: ["push", "pull_request", "repository"],
+  repository: "repository",
+  pathField: "full_name",
+  urlFields: ["clone_url", "ssh_url", "html_url"],
+} as const;
+
+/** Gitea sends the headers of Gogs and GitHub too, so its users may have put its secret under either name. */
+const GITEA = {
+  ...GITHUB_PAYLOAD,
+  provider: "gitea",
+  secrets: ["gitea", "gogs", "github"],
+  computeProof: sign,
+} as const;
+
 const GIT_HOSTS = [
+  { ...GITEA, eventHeader: "x-gitea-event", proofHeader: "x-gitea-signature" },
+  { ...GITEA, eventHeader: "x-gogs-event", proofHeader: "x-gogs-signature" },
   {
-    name: "github",
+    ...GITHUB_PAYLOAD,
+    provider: "github",
+    secrets: ["github"],
     eventHeader: "x-github-event",
     proofHeader: "x-hub-signature-256",
-    computeProof: (secret: string, body: Buffer) => `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`,
-    pushEvents: ["push"],
-    repository: "repository",
-    urlFields: ["clone_url", "ssh_url", "html_url"],
+    computeProof: (secret: string, body: Buffer) => `sha256=${sign(secret, body)}`,
   },
   {
-    name: "gitlab",
+    provider: "gitlab",
+    secrets: ["gitlab"],
     eventHeader: "x-gitlab-event",
     proofHeader: "x-gitlab-token",
     computeProof: (secret: string) => secret,
-    pushEvents: ["Push Hook", "Tag Push Hook"],
+    events: ["Push Hook", "Tag Push Hook", "Merge Request Hook"],
     repository: "project",
+    pathField: "path_with_namespace",
     urlFields: ["git_http_url", "git_ssh_url", "web_url"],
   },
 ] as const;
 
 /**
- * Verifies a webhook, and finds the push in it. `readBody` is not called for a request that its headers rule out, and
+ * Verifies a webhook, and finds the repository that it is about. `readBody` is not called for a request that its headers rule out, and
  * gives an answer in place of a body that it refuses.
  */
 export async function answerWebhook(
@@ -46,19 +66,21 @@ export async function answerWebhook(
   secretOf: ControllerSettings["webhookSecret"],
 ): Promise<HttpAnswer> {
   const host = GIT_HOSTS.find(({ eventHeader }) => headers[eventHeader] !== undefined);
-  if (!host) return { status: 400, text: "This is not a webhook from GitHub or GitLab." };
-  const secret = secretOf(host.name);
-  if (!secret) return { status: 403, text: `The Secret argocd-secret has no webhook.${host.name}.secret.` };
+  if (!host) return { status: 400, text: "This is not a webhook from GitHub, GitLab or Gitea." };
+  const secrets = host.secrets.flatMap((name) => secretOf(name) || []);
+  if (secrets.length === 0)
+    return { status: 403, text: `The Secret argocd-secret has no webhook.${host.provider}.secret.` };
   const proof = headers[host.proofHeader];
   if (typeof proof !== "string") return { status: 401, text: `The request has no ${host.proofHeader} header.` };
   const body = await readBody();
   if (!Buffer.isBuffer(body)) return body;
-  if (!isTimingSafeEqual(proof, host.computeProof(secret, body))) {
+  if (!secrets.some((secret) => isTimingSafeEqual(proof, host.computeProof(secret, body)))) {
     return { status: 401, text: `The ${host.proofHeader} header does not match the secret.` };
   }
   const event = headers[host.eventHeader];
   if (event === "ping") return { status: 200, text: "pong" };
-  if (!host.pushEvents.some((name) => name === event)) return { status: 200, text: "Ignored: this is not a push." };
+  if (!host.events.some((name) => name === event))
+    return { status: 200, text: "Ignored: this is not a push or a pull request." };
   const payload = parsePayload(body.toString(), headers["content-type"]);
   if (payload === undefined) return { status: 400, text: "The payload is not JSON." };
   const urls = host.urlFields
@@ -66,7 +88,10 @@ export async function answerWebhook(
     .filter((url) => url !== "" && url.length <= MAX_URL_LENGTH)
     .map(withoutCredentials);
   if (urls.length === 0) return { status: 400, text: "The payload names no repository." };
-  return { status: 202, text: "Accepted.", push: { urls } };
+  const path = getText(payload, host.repository, host.pathField)?.slice(0, MAX_URL_LENGTH);
+  const id = getNumber(payload, host.repository, "id");
+  const repository = path ? { provider: host.provider, path, id } : undefined;
+  return { status: 202, text: "Accepted.", push: { urls, repository } };
 }
 
 /** Compares in constant time. Hashing first hides the secret's length too. */

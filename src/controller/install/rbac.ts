@@ -15,6 +15,8 @@ const APPLICATION_RULES = [
     [...READ, "patch", "update"],
   ),
   allow("", ["events"], ["create"]),
+  // The certificates that a generator's caRef names.
+  allow("", ["configmaps"], ["get"]),
   // Each Application's record and lock, and in the first namespace the credentials and the replicas' Leases too.
   allow("", ["secrets"], [...READ, "create", "patch", "update", "delete"]),
   allow("coordination.k8s.io", ["leases"], [...READ, "create", "patch", "update", "delete"]),

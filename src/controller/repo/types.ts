@@ -9,6 +9,7 @@ import type { AppConfig } from "../../argo/settings/types.ts";
 import type { StoredRender } from "../../core/release.ts";
 import type { ValuesReference } from "../../core/values-reference.ts";
 import type { CommitReader } from "../../source/fetch/commit-reader.ts";
+import type { ChangedRepository } from "../../generators/subscription.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { ReleaseOptions } from "../../source/render/helm/chart.ts";
@@ -96,10 +97,12 @@ export interface RepoTreeReader {
   close(): void;
 }
 
-/** A push, as a Git host tells of it. */
+/** A push or a change to a pull request, as a Git host tells of it. */
 export interface PushEvent {
   /** Any of the repository's addresses. */
   readonly urls: readonly string[];
+  /** The repository as its host's API names it. Only a webhook has it. */
+  readonly repository?: ChangedRepository;
 }
 
 /** Polls, fetches and renders for all Applications. A slow or broken repository holds up no other. */

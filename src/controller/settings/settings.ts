@@ -15,6 +15,7 @@ import { createPauseTest, createProjectResolver, type SettingsSnapshot } from ".
 import { collectSettings, mapSettingsSelectors, type SettingsName } from "../../argo/settings/selectors.ts";
 import { describeUnusedKeys } from "../../argo/settings/sops-keys.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
+import { WEBHOOK_HOSTS } from "../../argo/settings/webhooks.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
 import { getText, isEmpty, toJson } from "../../core/json.ts";
@@ -237,7 +238,7 @@ class LiveSettings implements ControllerSettings {
     this.generation++;
     this.#connections.keepOnly(snapshot.secrets);
     this.#logNew(
-      [snapshot, this.#findWebhookSecret("github"), this.#findWebhookSecret("gitlab")]
+      [snapshot, ...WEBHOOK_HOSTS.map((host) => this.#findWebhookSecret(host))]
         .flatMap((each) => each.problem ?? [])
         .concat(describeUnusedKeys(snapshot.sopsSecrets ?? []))
         .concat(this.#notifications.config.problems.map(({ message }) => message)),

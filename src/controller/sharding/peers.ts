@@ -86,7 +86,7 @@ export class PeerWatcher {
     const expiry = setTimeout(() => void this.#deleteExpired(replica.name), duration);
     this.#peers.set(replica.name, { replica, resourceVersion, lastPush, expiry });
     if (known?.replica.namespaces.join() !== replica.namespaces.join()) onChange();
-    for (const { urls } of pushes) onPush({ urls });
+    for (const { urls, repository } of pushes) onPush({ urls, repository });
   }
 
   #forget(name: string): void {

@@ -2,7 +2,7 @@
 
 import { hash } from "node:crypto";
 import type { Application } from "../../argo/api/application.ts";
-import { getNumber, getTexts } from "../../core/json.ts";
+import { getIn, getNumber, getText, getTexts } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
 import type { Cluster } from "../../kube/cluster.ts";
@@ -95,11 +95,17 @@ export function parseReplica({ metadata: { name = "", annotations = {} } }: Kube
   return { name, namespaces: annotations[NAMESPACES]?.split(",") ?? [], pushes: parsePushes(annotations[PUSHES]) };
 }
 
+function parseRepository(value: unknown): PushEvent["repository"] {
+  const [provider, path] = [getText(value, "provider"), getText(value, "path")];
+  return provider && path ? { provider, path, id: getNumber(value, "id") } : undefined;
+}
+
 function parsePushes(text = "[]"): NumberedPush[] {
   try {
     return Array.from(JSON.parse(text), (push) => ({
       number: getNumber(push, "number") ?? 0,
       urls: getTexts(push, "urls"),
+      repository: parseRepository(getIn(push, "repository")),
     }));
   } catch {
     // Someone has edited it. Polling finds those commits.
@@ -109,7 +115,9 @@ function parsePushes(text = "[]"): NumberedPush[] {
 
 /** Adds a push. It stands for earlier ones to its repository, and the oldest make room. */
 export function withPush(pushes: readonly NumberedPush[], push: NumberedPush): NumberedPush[] {
-  const kept = [...pushes.filter(({ urls }) => urls.join() !== push.urls.join()), push];
+  const isSame = ({ urls, repository }: PushEvent): boolean =>
+    urls.join() === push.urls.join() && repository?.path === push.repository?.path;
+  const kept = [...pushes.filter((each) => !isSame(each)), push];
   while (Buffer.byteLength(JSON.stringify(kept)) > MAX_PUSHES_BYTES) kept.shift();
   return kept;
 }

@@ -83,11 +83,11 @@ export class ReplicaLease {
     this.#renewals = this.#keepRenewing().catch(this.#options.onFatal);
   }
 
-  announce({ urls }: PushEvent): void {
+  announce(push: PushEvent): void {
     this.#announced = { count: this.#announced.count + 1, at: performance.now() };
     this.#replica = {
       ...this.#replica,
-      pushes: withPush(this.#replica.pushes, { number: this.#announced.count, urls }),
+      pushes: withPush(this.#replica.pushes, { ...push, number: this.#announced.count }),
     };
     this.#pause.abort();
   }

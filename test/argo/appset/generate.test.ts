@@ -128,8 +128,9 @@ test("with the new globbing, only ** crosses folders", async () => {
 const many = list(...Array.from({ length: 101 }, () => ({})));
 
 test.each([
-  [[{ scmProvider: {} }], {}, "spec.generators[0].scmProvider: the generator scmProvider is not supported"],
-  [[matrix(list(), { plugin: {} })], {}, "spec.generators[0].matrix.generators[1].plugin: the generator plugin is not"],
+  [[{ clusterDecisionResource: {} }], {}, "the generator clusterDecisionResource is not supported"],
+  [[{ scmProvider: {} }], {}, "spec.generators[0].scmProvider: it needs one of github, gitlab, gitea"],
+  [[matrix(list(), { pullRequest: { bitbucket: {} } })], {}, "generators[1].pullRequest.bitbucket: the host bitbucket"],
   [[{ clusters: null }], {}, "For every cluster, write clusters: {}"],
   [[git({ directories: [{ path: "a", exlude: true }] })], {}, "git.directories[0].exlude: it is not a known field"],
   [[git({})], {}, "it needs directories or files"],

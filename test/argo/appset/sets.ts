@@ -20,7 +20,7 @@ export function cluster(name: string, labels: object = {}) {
   return { name, server: `https://${name}.example.com`, project: "", labels, annotations: {} };
 }
 
-export function generated(set, { files = {}, clusters = [], hasStrictGlobs = false } = {}) {
+export function generated(set, { files = {}, clusters = [], hasStrictGlobs = false, ask = undefined } = {}) {
   const tree = { files: Object.keys(files).sort(), read: async (file: string) => files[file] };
-  return generateSet(set, { hasStrictGlobs, clusters: () => clusters, tree: async () => tree });
+  return generateSet(set, { ask, hasStrictGlobs, clusters: () => clusters, tree: async () => tree });
 }

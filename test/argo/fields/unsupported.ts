@@ -82,9 +82,11 @@ export const UNSUPPORTED: readonly UnsupportedCase[] = [
   inProject("orphanedResources.warn", "flagged", { orphanedResources: { warn: true } }),
   inProject(SUBSCRIPTION, "flagged", {}, { [SUBSCRIPTION]: "a" }),
 
-  ...["scmProvider", "pullRequest", "clusterDecisionResource", "plugin"].map((name) =>
-    inSet(name, { generators: [{ [name]: {} }] }),
+  inSet("clusterDecisionResource", { generators: [{ clusterDecisionResource: {} }] }),
+  ...["bitbucket", "bitbucketServer", "azuredevops"].map((name) =>
+    inSet(name, { generators: [{ pullRequest: { [name]: {} } }] }),
   ),
+  ...["azureDevOps", "awsCodeCommit"].map((name) => inSet(name, { generators: [{ scmProvider: { [name]: {} } }] })),
 
   ...inConfigMap("argocd-cm", {
     repositories: "[]",

@@ -93,8 +93,8 @@ describe.concurrent("an ApplicationSet", () => {
 
   test("names a generator or a function that it lacks, and keeps its apps", async ({ gitops }) => {
     await deploy(gitops, ["shop"]);
-    await edit(gitops, { spec: { generators: [{ pullRequest: { github: { owner: "a", repo: "b" } } }] } });
-    await says(gitops, "ApplicationGenerationFromParamsError", /the generator pullRequest is not supported/);
+    await edit(gitops, { spec: { generators: [{ pullRequest: { bitbucket: { owner: "a", repo: "b" } } }] } });
+    await says(gitops, "ApplicationGenerationFromParamsError", /the host bitbucket is not supported/);
     await edit(gitops, { spec: { generators: [folders(gitops)], template: { metadata: { name: "{{ uuidv4 }}" } } } });
     await says(
       gitops,

@@ -8,6 +8,7 @@ import type { RepoTree } from "../../../source/fetch/tree.ts";
 import { IN_CLUSTER, IN_CLUSTER_NAME } from "../../api/names.ts";
 import { normalizeName } from "../../template/functions/strings.ts";
 import { flattenParams, mergeMaps, toTextMap } from "../../template/values.ts";
+import type { AskRemote } from "./remote.ts";
 
 /** What a cluster's Secret tells a template. It holds no credential. */
 export interface GeneratorCluster {
@@ -30,9 +31,11 @@ export interface GeneratorInputs {
   /** The clusters that have a Secret. */
   clusters(): readonly GeneratorCluster[];
   tree(revision: RepoRevision): Promise<RepoTree>;
-  /** Whether to use Argo CD's new Git file globbing, in which only `**` crosses folders. */
+  /** Asks a Git host's API, or a plugin. */
+  readonly ask: AskRemote;
   /** Why no Git generator may run, as a clause. */
   readonly gitRefusal?: string;
+  /** Whether to use Argo CD's new Git file globbing, in which only `**` crosses folders. */
   readonly hasStrictGlobs: boolean;
 }
 
@@ -66,6 +69,8 @@ export interface ParamsRow {
   readonly params: Fields;
   /** The ids of the generators that had a part in it. */
   readonly lineage: readonly string[];
+  /** The pull requests and branches that it stands for. They tell it apart, whatever their commits. */
+  readonly keys: readonly string[];
 }
 
 /**
@@ -80,7 +85,11 @@ export function crossRows(first: ParamsRow, second: ParamsRow, isGo: boolean): P
     const remedy = /^path\b/.test(clash) ? ". Give one of them a pathParamPrefix" : "";
     throw new FairleadError("input", `both generators have the parameter ${clash}, with different values${remedy}`);
   }
-  return { params: mergeMaps(second.params, first.params), lineage: [...first.lineage, ...second.lineage] };
+  return joinRows(first, second, mergeMaps(second.params, first.params));
+}
+
+function joinRows(first: ParamsRow, second: ParamsRow, params: Fields): ParamsRow {
+  return { params, lineage: [...first.lineage, ...second.lineage], keys: [...first.keys, ...second.keys] };
 }
 
 export function indexByMergeKey(rows: readonly ParamsRow[], keys: readonly string[]): Map<string, ParamsRow> {
@@ -103,9 +112,6 @@ export function mergeRows([base = new Map(), ...others]: readonly ReadonlyMap<st
   return Array.from(base, ([key, row]) =>
     others
       .flatMap((each) => each.get(key) ?? [])
-      .reduce(
-        (sum, over) => ({ params: mergeMaps(sum.params, over.params), lineage: [...sum.lineage, ...over.lineage] }),
-        row,
-      ),
+      .reduce((sum, over) => joinRows(sum, over, mergeMaps(sum.params, over.params)), row),
   );
 }

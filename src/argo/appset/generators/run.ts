@@ -17,6 +17,7 @@ import {
 } from "../spec.ts";
 import type { TemplateRenderer } from "../templates.ts";
 import { checkGit, readGitParams } from "./git.ts";
+import { type GeneratorIds, toPullRequestId } from "./lineage.ts";
 import {
   buildClusterParams,
   crossRows,
@@ -26,6 +27,10 @@ import {
   type ParamsRow,
   toElements,
 } from "./params.ts";
+import { readPluginRows } from "./plugin.ts";
+import { readPullRequestRows, toPullRequestQuery } from "./pull-request.ts";
+import { type FoundRow, getProvider, toScmHost } from "./remote.ts";
+import { readScmProviderRows, toRepositoriesQuery } from "./scm-provider.ts";
 
 const MOST_ROWS = 10_000;
 const STEPS_A_ROW = 25;
@@ -35,6 +40,8 @@ interface GeneratorPosition {
   readonly path: FieldPath;
   /** In the second generator of a matrix: the row of the first, which its own fields may use. */
   readonly outer?: Fields;
+  /** The `keys` of that row. */
+  readonly outerKeys?: readonly string[];
 }
 
 /** Finds, with nothing fetched, what is wrong with an item of `generators` and those inside it. */
@@ -43,6 +50,7 @@ export function checkGenerators(item: Fields, path: FieldPath): void {
   for (const { kind, options } of parseGenerators(item, path)) {
     const here = [...path, kind];
     if (kind === "git") blameField(here, () => checkGit(options));
+    if (kind === "pullRequest" || kind === "scmProvider") blameField(here, () => getProvider(options));
     if (kind !== "matrix" && kind !== "merge") continue;
     const { length } = options.generators;
     if (kind === "matrix" && length !== 2) throw new AppSetError(here, `it takes two generators, and has ${length}`);
@@ -53,11 +61,18 @@ export function checkGenerators(item: Fields, path: FieldPath): void {
   }
 }
 
+/** Whether a generator's rows come and go with pull requests, so that to have none is no sign of a mistake. */
+function followsPullRequests({ kind, options }: AppSetGenerator): boolean {
+  if (kind !== "matrix" && kind !== "merge") return kind === "pullRequest";
+  const deciding = kind === "matrix" ? options.generators : options.generators.slice(0, 1);
+  return deciding.some((item) => parseGenerators(item, []).some(followsPullRequests));
+}
+
 /** One run of a set's generators. */
-export class GeneratorRun {
-  /** The field of each generator that gave nothing, by its id. */
+export class GeneratorRun implements GeneratorIds {
   readonly emptyGenerators = new Map<string, string>();
-  readonly nonEmptyGenerators = new Set<string>();
+  readonly knownIds = new Set<string>();
+  hasListedPullRequests = false;
   /** What each Git generator has found, by its options. A matrix often asks the same for every row. */
   readonly #found = new Map<string, readonly Fields[]>();
   readonly #inputs: GeneratorInputs;
@@ -69,60 +84,92 @@ export class GeneratorRun {
   }
 
   /** Runs one generator. `item` has the generator, and its selector. */
-  async generateRows(
-    generator: AppSetGenerator,
-    item: Fields,
-    { path: itemPath, outer }: GeneratorPosition,
-  ): Promise<ParamsRow[]> {
+  async generateRows(generator: AppSetGenerator, item: Fields, at: GeneratorPosition): Promise<ParamsRow[]> {
     await this.#templates.budget.pause();
-    const position = { path: [...itemPath, generator.kind], outer };
-    const selector = this.#fill(item.selector, { path: [...itemPath, "selector"], outer });
-    const all = await this.#generateAll(generator, position).catch((error) =>
+    const position = { ...at, path: [...at.path, generator.kind] };
+    const selector = this.#fill(item.selector, { ...at, path: [...at.path, "selector"] });
+    const found = await this.#generateAll(generator, position).catch((error) =>
       Promise.reject(toAppSetError(position.path, error)),
     );
+    const all = found ?? [];
     blameField(position.path, () => this.#templates.budget.spend(all.length * STEPS_A_ROW));
     const rows = selector ? all.filter(({ params }) => matchesSelector(selector, flattenParams(params))) : all;
-    const id = this.#identify(generator, position, selector);
-    if (rows.length === 0) this.emptyGenerators.set(id, formatPath(position.path));
-    else this.nonEmptyGenerators.add(id);
-    return rows.map(({ params, lineage }) => ({ params, lineage: [id, ...lineage] }));
+    const id = this.#identify(generator, position, at.outerKeys?.length ? item.selector : selector);
+    if (rows.length > 0 || (found && followsPullRequests(generator))) this.knownIds.add(id);
+    else this.emptyGenerators.set(id, formatPath(position.path));
+    if (generator.kind !== "pullRequest") return rows.map((row) => ({ ...row, lineage: [id, ...row.lineage] }));
+    this.hasListedPullRequests ||= found !== undefined;
+    return rows.map((row) => {
+      const own = toPullRequestId(id, row.keys.join());
+      this.knownIds.add(own);
+      return { ...row, lineage: [id, own], keys: [own] };
+    });
   }
 
   /**
    * A generator's id, made of its position and what it reads. So one that reads something else for each row of a matrix
    * has several.
    */
-  #identify({ kind, options }: AppSetGenerator, position: GeneratorPosition, selector: unknown): string {
+  #identify(generator: AppSetGenerator, position: GeneratorPosition, selector: unknown): string {
     const offset = position.path.filter((step) => typeof step === "number").join(".");
-    const reads =
-      kind === "git" || kind === "clusters"
-        ? this.#fillQuery(options, position)
-        : pickRowIdentity(position.outer ?? {});
     // Exclusions come and go, and each new id is a write of every Application.
-    const { directories, files, ...rest } = getFields(reads);
+    const { directories, files, ...rest } = this.#describeReads(generator, position);
     const patterns = [directories, files].map((all) => getList(all).filter((each) => !getIn(each, "exclude")));
-    return `${offset}@${toDigest([kind, rest, patterns, selector]).slice(0, 8)}`;
+    return `${offset}@${toDigest([generator.kind, rest, patterns, selector]).slice(0, 8)}`;
   }
 
-  async #generateAll(generator: AppSetGenerator, position: GeneratorPosition): Promise<ParamsRow[]> {
+  #describeReads({ kind, options }: AppSetGenerator, position: GeneratorPosition): Fields {
+    const { outer = {}, outerKeys = [] } = position;
+    if (kind === "pullRequest") {
+      const filled = this.#fillQuery(options, position);
+      const { host, repository } = toPullRequestQuery(filled, toScmHost(filled, options));
+      return { api: host.api, repository };
+    }
+    if (kind === "scmProvider") {
+      const filled = this.#fillQuery(options, position);
+      const { host, owner } = toRepositoriesQuery(filled, toScmHost(filled, options));
+      return { api: host.api, owner };
+    }
+    const row = { ...pickRowIdentity(outer), ...(outerKeys.length > 0 && { outerKeys }) };
+    if (kind !== "git" && kind !== "clusters" && kind !== "plugin") return row;
+    // What is filled in from a pull request or a branch may have its commit in it.
+    if (outerKeys.length > 0) return { ...options, values: undefined, template: undefined, row };
+    return getFields(this.#fillQuery(options, position));
+  }
+
+  /** Undefined if the generator goes on without a repository that was not found. */
+  async #generateAll(generator: AppSetGenerator, position: GeneratorPosition): Promise<ParamsRow[] | undefined> {
     const { kind, options } = generator;
     if (kind === "matrix") return this.#runMatrix(options, position);
     if (kind === "merge") return this.#runMerge(options, position);
-    const elements = await this.#generateParams(generator, position);
-    checkCount(elements.length, position.path);
-    return elements.map((params) => ({ params, lineage: [] }));
+    const found =
+      kind === "list" ? this.#expandList(options, position).map(toRow) : await this.#read(generator, position);
+    if (!found) return undefined;
+    const rows: ParamsRow[] = [];
+    for (const { params, key } of found) {
+      await this.#templates.budget.pause();
+      const withValues = this.#withValues(params, kind === "list" ? {} : options.values, position);
+      rows.push({ params: withValues, lineage: [], keys: key === undefined ? [] : [key] });
+    }
+    if (kind === "clusters" && options.flatList)
+      return [{ params: { clusters: rows.map(({ params }) => params) }, lineage: [], keys: [] }];
+    checkCount(rows.length, position.path);
+    return rows;
   }
 
-  async #generateParams({ kind, options }: AppSetGenerator, position: GeneratorPosition): Promise<Fields[]> {
-    if (kind === "list") return this.#expandList(options, position).map((each) => this.#toTemplateParams(each));
-    if (kind === "clusters") {
-      const clusters = buildClusterParams(this.#inputs.clusters(), this.#fillQuery(options, position).selector);
-      const each = await this.#addValues(clusters, options.values, position);
-      return options.flatList ? [{ clusters: each }] : each;
+  async #read({ kind, options }: AppSetGenerator, position: GeneratorPosition): Promise<FoundRow[] | undefined> {
+    const { ask } = this.#inputs;
+    if (kind === "git") return (await this.#readGit(this.#fillQuery(options, position))).map(toRow);
+    if (kind === "clusters")
+      return buildClusterParams(this.#inputs.clusters(), this.#fillQuery(options, position).selector).map(toRow);
+    if (kind === "plugin") return readPluginRows(this.#fillQuery(options, position), ask);
+    if (kind === "pullRequest") {
+      const filled = this.#fillQuery(options, position);
+      return readPullRequestRows(filled, toScmHost(filled, options), { ask, isGo: this.#templates.isGo });
     }
-    if (kind !== "git") return [];
-    const found = await this.#readGit(this.#fillQuery(options, position));
-    return this.#addValues(found, options.values, position);
+    if (kind !== "scmProvider") return [];
+    const filled = this.#fillQuery(options, position);
+    return readScmProviderRows(filled, toScmHost(filled, options), ask);
   }
 
   async #readGit(git: GeneratorOptions<"git">): Promise<readonly Fields[]> {
@@ -147,11 +194,15 @@ export class GeneratorRun {
 
   async #runMatrix(
     { generators: [first = {}, second = {}] }: GeneratorOptions<"matrix">,
-    { path, outer }: GeneratorPosition,
+    { path, outer, outerKeys = [] }: GeneratorPosition,
   ): Promise<ParamsRow[]> {
     const rows: ParamsRow[] = [];
-    for (const a of await this.#runNested(first, { path: [...path, "generators", 0], outer })) {
-      const position = { path: [...path, "generators", 1], outer: mergeMaps(a.params, outer ?? {}) };
+    for (const a of await this.#runNested(first, { path: [...path, "generators", 0], outer, outerKeys })) {
+      const position = {
+        path: [...path, "generators", 1],
+        outer: mergeMaps(a.params, outer ?? {}),
+        outerKeys: [...outerKeys, ...a.keys],
+      };
       for (const b of await this.#runNested(second, position)) rows.push(crossRows(a, b, this.#templates.isGo));
       checkCount(rows.length, path);
     }
@@ -183,21 +234,12 @@ export class GeneratorRun {
   }
 
   /** The options that say what to read. The rest are rendered later, and must not be rendered twice. */
-  #fillQuery<T extends GeneratorOptions<"git" | "clusters">>(options: T, position: GeneratorPosition): T {
+  #fillQuery<T extends { readonly values?: Fields }>(options: T, position: GeneratorPosition): T {
     return this.#fill({ ...options, values: undefined, template: undefined }, position);
   }
 
   #toTemplateParams(params: Fields): Fields {
     return this.#templates.isGo ? params : flattenParams(params);
-  }
-
-  async #addValues(all: readonly Fields[], values: Fields | undefined, position: GeneratorPosition): Promise<Fields[]> {
-    const rows: Fields[] = [];
-    for (const found of all) {
-      await this.#templates.budget.pause();
-      rows.push(this.#withValues(found, values, position));
-    }
-    return rows;
   }
 
   #withValues(found: Fields, values: Fields = {}, { path, outer = {} }: GeneratorPosition): Fields {
@@ -207,6 +249,8 @@ export class GeneratorRun {
     return { ...params, ...this.#toTemplateParams({ values: toTextMap(rendered) }) };
   }
 }
+
+const toRow = (params: Fields): FoundRow => ({ params });
 
 /** What tells a row from the others, and stays when its file is edited. */
 function pickRowIdentity(params: Fields): Fields {
