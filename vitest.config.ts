@@ -14,6 +14,7 @@ const SLOW_TESTS = [
   "test/controller/rollouts/dependencies.cluster.test.ts",
   "test/controller/rollouts/sets.cluster.test.ts",
   "test/docs/rollouts.cluster.test.ts",
+  "test/generators/gitea.cluster.test.ts",
   "test/fronts/cli/controller.cluster.test.ts",
   "test/fronts/pulumi/resources.cluster.test.ts",
   "test/fronts/terraform/application.cluster.test.ts",

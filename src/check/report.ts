@@ -11,7 +11,7 @@ export interface OfflineSettingsOptions {
 export interface CheckOptions extends OfflineSettingsOptions, Pick<RenderContext, "plugins" | "pluginTimeout"> {
   /** The addresses by which Applications name this repository, besides its Git remotes. */
   readonly repoURLs?: readonly string[];
-  /** Fetch other repositories, charts and remote bases. Without it, nothing leaves this machine. */
+  /** Fetch other repositories, charts and remote bases, and run the generators that ask a host. Without it, nothing leaves this machine. */
   readonly fetch?: boolean;
 }
 

@@ -49,6 +49,11 @@ function gitlab(token: string, event = "Push Hook"): RequestInit {
   return { body: GITLAB, headers: { "x-gitlab-event": event, "x-gitlab-token": token } };
 }
 
+function gitea(secret: string, name = "gitea"): RequestInit {
+  const signature = createHmac("sha256", secret).update(GITHUB).digest("hex");
+  return { body: GITHUB, headers: { [`x-${name}-event`]: "pull_request", [`x-${name}-signature`]: signature } };
+}
+
 describe("a webhook", () => {
   const form = `${new URLSearchParams({ payload: GITHUB })}`;
   test.for<[string, RequestInit, number]>([
@@ -57,6 +62,11 @@ describe("a webhook", () => {
     ["a URL with credentials", github(GITHUB.replace("//", `//ann:${SECRET}@`)), 202],
     ["GitLab's push", gitlab(SECRET), 202],
     ["GitLab's tag", gitlab(SECRET, "Tag Push Hook"), 202],
+    ["GitHub's pull request", github(GITHUB, { event: "pull_request" }), 202],
+    ["GitLab's merge request", gitlab(SECRET, "Merge Request Hook"), 202],
+    ["Gitea's pull request", gitea(SECRET), 202],
+    ["the headers of Gogs", gitea(SECRET, "gogs"), 202],
+    ["another secret's signature from Gitea", gitea("other"), 401],
     ["a ping", github("{}", { event: "ping" }), 200],
     ["another event", github(GITHUB, { event: "issues" }), 200],
     ["no signature", { body: GITHUB, headers: { "x-github-event": "push" } }, 401],
@@ -74,6 +84,16 @@ describe("a webhook", () => {
     expect(onPush.mock.calls).toEqual(status === 202 ? [[{ urls: URLS }]] : []);
     expect(JSON.stringify([answer, logged])).not.toContain(SECRET);
     expect((await ask("/metrics")).text).toContain(`fairlead_webhook_requests_total{code="${status}"} 1`);
+  });
+
+  test.for([
+    ["gitea", 202],
+    ["gogs", 202],
+    ["github", 202],
+    ["gitlab", 403],
+  ])("from Gitea, with only the secret for %s, gets %s", async ([name, status], { admin }) => {
+    const { ask } = await serve(admin, { webhookSecret: (host) => (host === name ? SECRET : undefined) });
+    expect((await ask("/api/webhook", { method: "POST", ...gitea(SECRET) })).status).toBe(status);
   });
 
   test.for([undefined, ""])("is refused while the secret is %j", async (secret, { admin }) => {

@@ -30,9 +30,11 @@ const USER = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
 export interface GiteaOptions {
   /** Whether it makes jobs of a repository's workflows. */
   readonly actions?: boolean;
+  /** The most items that its API gives in one page. */
+  readonly pageSize?: number;
 }
 
-function formatConfig(folder: string, port: number, { actions = false }: GiteaOptions): string {
+function formatConfig(folder: string, port: number, { actions = false, pageSize = 50 }: GiteaOptions): string {
   return `[server]
 HTTP_ADDR = 127.0.0.1
 HTTP_PORT = ${port}
@@ -52,6 +54,10 @@ JWT_SIGNING_ALGORITHM = HS256
 ENABLED = false
 [actions]
 ENABLED = ${actions}
+[api]
+MAX_RESPONSE_ITEMS = ${pageSize}
+[webhook]
+ALLOWED_HOST_LIST = loopback
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [log]

@@ -204,7 +204,11 @@ function planDeletions(input: AppSetInput): DeletionPlan {
   // Anyone may open a pull request that is broken, and that must not keep the environments of those that have closed.
   const closed = obsolete.filter((each) => hasLostPullRequest(each, generation));
   const isStarting = pending || generation.applications.some(({ metadata }) => !live.has(metadata.name));
-  if (closed.length > 0 && !isStarting) return postponeIfHeld({ deletions: closed }, input);
+  if (closed.length > 0 && !isStarting)
+    return postponeFor(
+      { deletions: closed },
+      input.findHolds(closed).find(({ isPending }) => isPending),
+    );
   if (absent.length > 0) {
     const going = absent.flatMap((name) => (live.get(name)?.metadata.deletionTimestamp ? name : []));
     const again = going.length > 0 ? ` First the deletion of ${formatNames(going)} must end.` : "";
@@ -218,11 +222,11 @@ function planDeletions(input: AppSetInput): DeletionPlan {
       withheld: `${until(stuck)} Mend that, or delete ${formatApplications(obsolete)} yourself.`,
     };
   if (pending) return { deletions: [], postponed: until(pending) };
-  return postponeIfHeld(withholdIfGeneratorEmpty(obsolete, names.size === 0, input), input);
+  const plan = withholdIfGeneratorEmpty(obsolete, names.size === 0, input);
+  return postponeFor(plan, plan.deletions.length > 0 ? input.findHolds(plan.deletions)[0] : undefined);
 }
 
-function postponeIfHeld(plan: DeletionPlan, input: AppSetInput): DeletionPlan {
-  const [hold] = plan.deletions.length > 0 ? input.findHolds(plan.deletions) : [];
+function postponeFor(plan: DeletionPlan, hold: PruneHold | undefined): DeletionPlan {
   return hold
     ? { ...plan, deletions: [], postponed: `For now, ${describeKept(plan.deletions)}: ${hold.reason}.` }
     : plan;

@@ -7,6 +7,7 @@ import { getAnnotation } from "../../core/object.ts";
 import { type Application, getSources } from "../api/application.ts";
 import { ANNOTATIONS, APPLICATION_SETS, APPLICATIONS, IN_CLUSTER } from "../api/names.ts";
 import { listTargetRevisions } from "../api/progress.ts";
+import { getPullRequestIds } from "../appset/generators/lineage.ts";
 import { getController, isClaimed, isControlledBy } from "../appset/ownership.ts";
 import { resolveDestination, tryResolveProject } from "../ownership.ts";
 import type { ControllerSettings } from "../settings/types.ts";
@@ -72,7 +73,17 @@ export class Fleet {
   isDropped(application: Application): boolean {
     const uid = getController(application)?.uid;
     const hasSet = uid !== undefined && this.#members.some(({ object }) => object.metadata.uid === uid);
-    return hasSet || this.isObsolete(application);
+    return (hasSet && !this.#hasClosed(application)) || this.isObsolete(application);
+  }
+
+  /** Whether it is the last of its set for a pull request. A person has then closed that, and no commit moved its objects. */
+  #hasClosed(application: Application): boolean {
+    const ids = getPullRequestIds(application);
+    const isSuccessor = ({ object }: FleetMember): boolean =>
+      object.metadata.uid !== application.metadata.uid &&
+      getController(object)?.uid === getController(application)?.uid &&
+      getPullRequestIds(object).some((id) => ids.includes(id));
+    return ids.length > 0 && !this.#members.some(isSuccessor);
   }
 
   /**

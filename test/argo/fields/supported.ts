@@ -121,6 +121,9 @@ export const APPLICATION_SET = {
         ...{ directories: paths, files: paths, requeueAfterSeconds: 1, values: {}, template },
       },
     },
+    { pullRequest: { gitea: all("api owner repo", "a"), filters: [], continueOnRepoNotFoundError: true, template } },
+    { scmProvider: { gitlab: all("group topic", "a"), filters: [], cloneProtocol: "ssh", values: {}, template } },
+    { plugin: { configMapRef: { name: "a" }, input: { parameters: {} }, requeueAfterSeconds: 1, template } },
     { matrix: { generators: [], template } },
     { merge: { generators: [], mergeKeys: ["a"], template } },
   ],
@@ -180,7 +183,9 @@ export const KEYS: Readonly<Record<string, KeyList>> = {
         reposerver.enable.git.submodule reposerver.max.combined.directory.manifests.size`),
       ...words(`
         policy enable.policy.override dryrun enable.new.git.file.globbing global.preserved.labels
-        global.preserved.annotations`).map((key) => `applicationsetcontroller.${key}`),
+        global.preserved.annotations allowed.scm.providers enable.scm.providers enable.tokenref.strict.mode`).map(
+        (key) => `applicationsetcontroller.${key}`,
+      ),
     ],
     noBearing: {
       [API_SERVER]: words("server.* dexserver.*"),
@@ -193,9 +198,9 @@ export const KEYS: Readonly<Record<string, KeyList>> = {
         "otlp.insecure otlp.headers otlp.attrs otlp.sample.ratio",
       ),
       "RollingSync needs no switch.": ["applicationsetcontroller.enable.progressive.syncs"],
-      "It is for a generator that is refused.": words(`
-        scm.* allowed.scm.providers enable.scm.providers enable.tokenref.strict.mode
-        enable.github.api.metrics`).map((key) => `applicationsetcontroller.${key}`),
+      "It names a file in Argo CD's pod. Here argocd-tls-certs-cm has those certificates.": [
+        "applicationsetcontroller.scm.root.ca.path",
+      ],
       "Each object's health is always in the status.": ["controller.resource.health.persist"],
       [TUNING]: [
         ...words("repo.server redis.* log.format.timestamp"),
@@ -210,7 +215,9 @@ export const KEYS: Readonly<Record<string, KeyList>> = {
         ),
         ...words(`
           enable.leader.election concurrent.reconciliations.max debug log.* webhook.* status.max.resources.count
-          profile.enabled k8s.* grpc.* repo.*`).map((key) => `applicationsetcontroller.${key}`),
+          profile.enabled k8s.* grpc.* repo.* enable.github.api.metrics`).map(
+          (key) => `applicationsetcontroller.${key}`,
+        ),
       ],
     },
   },

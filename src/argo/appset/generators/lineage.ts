@@ -1,4 +1,5 @@
 /** What the ids that an Application has from its generators say about why it is no longer generated. */
+import type { KubeObject } from "../../../core/object.ts";
 import type { Application } from "../../api/application.ts";
 import { ANNOTATIONS } from "../../api/names.ts";
 
@@ -16,15 +17,19 @@ export function toPullRequestId(generatorId: string, number: string): string {
   return `${generatorId}#${number}`;
 }
 
-function getLineage({ metadata }: Application): string[] | undefined {
+function getLineage({ metadata }: KubeObject): string[] | undefined {
   return metadata.annotations?.[ANNOTATIONS.generatedBy]?.split(" ");
+}
+
+/** The ids of the pull requests that an Application was made for. */
+export function getPullRequestIds(application: KubeObject): string[] {
+  return getLineage(application)?.filter((id) => id.includes("#")) ?? [];
 }
 
 /** Whether an Application was made for a pull request that its generator's whole list no longer has. */
 export function hasLostPullRequest(application: Application, { knownIds, emptyGenerators }: GeneratorIds): boolean {
-  const lineage = getLineage(application) ?? [];
-  const isLost = (id: string): boolean => !knownIds.has(id) && knownIds.has(id.replace(/#\d+$/, ""));
-  return lineage.some(isLost) && !lineage.some((id) => emptyGenerators.has(id));
+  const isLost = (id: string): boolean => !knownIds.has(id) && knownIds.has(id.replace(/#.*/, ""));
+  return getPullRequestIds(application).some(isLost) && !getLineage(application)?.some((id) => emptyGenerators.has(id));
 }
 
 /**

@@ -7,7 +7,7 @@ const SPELLINGS = [
   `&and @at " ' ’ €eu £ps §ss °deg ªa ºo ¹1 ²2 ³3 µu ×x`,
   "ßss æae ðd øo þth đd ħh ıi ĳij ĸk ŀl łl ŋng œoe ŧt ſs",
   "αa βb γg δd εe ζz ηe θth ιi κk λl μm νn ξx οo πp ρr ςs σs τt υu φph χkh ψps ωo",
-  "аa бb вv гg дd еe жzh зz иi кk лl мm нn оo пp рr сs тt уu фf хkh цts чch шsh щshch ъ ыy ь эe юiu яia",
+  "аa бb вv гg дd еe жzh зz иi кk лl мm нn оo пp рr сs тt уu фf хkh цts чch шsh щshch ыy эe юiu яia",
   "ѐie ёio ђdj ѓgj єie ѕdz іi їyi јj љlj њnj ћtsh ќkj џdzh ґg-",
 ];
 

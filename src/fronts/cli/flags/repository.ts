@@ -20,7 +20,7 @@ export function addRepositoryFlags(command: Command): Command {
     .argument("[path]", "a repository, or a folder or file in one", ".")
     .option(...SETTINGS, collect)
     .option("--repo-url <url>", "an address by which Applications name this repository; may be repeated", collect)
-    .option("--fetch", "fetch other repositories, charts and remote bases")
+    .option("--fetch", "fetch other repositories, charts and remote bases, and let generators ask their hosts")
     .option("--plugin <file>", "a plugin.yaml whose commands may be run on this machine; may be repeated", collect)
     .option("--plugin-timeout <duration>", "the time that a plugin has for each app (default: 1m)");
 }
