@@ -141,7 +141,7 @@ export async function startHost(given: Partial<Host> = {}): Promise<Host> {
     const status = reply.status === 200 && headers["if-none-match"] === etag ? 304 : reply.status;
     host.requests.push({ path, status, authorization: headers.authorization, body: sent });
     if (status === 304) response.writeHead(status, { etag }).end();
-    else response.writeHead(status, { etag, ...reply.headers }).end(body);
+    else response.writeHead(status, { etag, "content-type": "application/json", ...reply.headers }).end(body);
   });
   return host;
 }

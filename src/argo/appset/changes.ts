@@ -203,8 +203,7 @@ function planDeletions(input: AppSetInput): DeletionPlan {
   const [stuck, pending] = [byState.get("stuck"), byState.get("pending")];
   // Anyone may open a pull request that is broken, and that must not keep the environments of those that have closed.
   const closed = obsolete.filter((each) => hasLostPullRequest(each, generation));
-  const isStarting = pending || generation.applications.some(({ metadata }) => !live.has(metadata.name));
-  if (closed.length > 0 && !isStarting)
+  if (closed.length > 0 && !pending)
     return postponeFor(
       { deletions: closed },
       input.findHolds(closed).find(({ isPending }) => isPending),

@@ -126,10 +126,11 @@ describe("a set", () => {
     expect(namesOf((await plan(set, giving([]), [adopted])).deletions)).toEqual(["pr-1"]);
   });
 
-  test("deletes for a closed pull request while another gives nothing, or is broken", async () => {
+  test("deletes for a closed pull request while another gives nothing, cannot be made, or is broken", async () => {
     const set = setOf([matrix(pullRequests(), atHead)], BY_NUMBER);
     const [one, two] = await membersOf(set, giving([pull(1), pull(2)], FILES));
     expect(namesOf((await plan(set, giving([pull(2)]), [one, two])).deletions)).toEqual(["pr-1"]);
+    expect(namesOf((await plan(set, giving([pull(2)], FILES), [one])).deletions)).toEqual(["pr-1"]);
     const broken = { ...two, status: { sync: { status: "Unknown" } } };
     expect(namesOf((await plan(set, giving([pull(2)], FILES), [one, broken])).deletions)).toEqual(["pr-1"]);
   });
