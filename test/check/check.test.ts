@@ -256,7 +256,7 @@ describe("it finds", () => {
     );
     expect(report.applicationSets.map((set) => [set.verdict, set.applications, ...linesOf(set)])).toEqual([
       ["works", 2],
-      ["unsupported", undefined, expect.stringMatching(/^unsupported previews.yaml:7 .* bitbucket is not supported/)],
+      ["unsupported", undefined, expect.stringMatching(/^unsupported previews.yaml:8 .* bitbucket is not supported/)],
       ["not-rendered", undefined, "needs-network remote.yaml:7 It needs https://git.invalid/other."],
     ]);
   });
