@@ -73,7 +73,7 @@ export class Fleet {
   isDropped(application: Application): boolean {
     const uid = getController(application)?.uid;
     const hasSet = uid !== undefined && this.#members.some(({ object }) => object.metadata.uid === uid);
-    return (hasSet && !this.#hasClosed(application)) || this.isObsolete(application);
+    return hasSet ? !this.#hasClosed(application) : this.isObsolete(application);
   }
 
   /** Whether it is the last of its set for a pull request. A person has then closed that, and no commit moved its objects. */

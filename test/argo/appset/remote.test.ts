@@ -139,8 +139,10 @@ describe("a set", () => {
     const membersNamed = (name: string) => membersOf(setOf([pullRequests()], named(name)), giving([pull(1)]));
     const [[old], [renamed]] = [await membersNamed("old"), await membersNamed("new")];
     const successor = withMetadata({ uid: "new" }, renamed);
+    const listed = { group: "argoproj.io", kind: "Application", namespace: "home", name: "old", requiresPruning: true };
+    const set = { ...setOf([]), status: { resources: [listed] } };
     const isDropped = (...others) =>
-      new Fleet([setOf([]), old, ...others].map(toFleetMember), { isPaused: () => false }, "home").isDropped(old);
+      new Fleet([set, old, ...others].map(toFleetMember), { isPaused: () => false }, "home").isDropped(old);
     expect([isDropped(), isDropped(successor)]).toEqual([false, true]);
   });
 
