@@ -107,13 +107,14 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   let applicationController: ApplicationController | undefined;
   let sets: ApplicationSetController | undefined;
   let dispatcher: Dispatcher | undefined;
-  const forAll = (method: "enqueueAll" | "reassign") => (): void => {
-    for (const each of [applicationController, sets, dispatcher]) each?.[method]();
+  const reassign = (): void => {
+    for (const each of [applicationController, sets, dispatcher]) each?.reassign();
   };
   let index: ApplicationIndex | undefined;
   const onSettingsChange = (): void => {
     index?.notify();
-    forAll("enqueueAll")();
+    for (const each of [applicationController, sets]) each?.enqueueAll();
+    dispatcher?.retry();
   };
   let shard: JoinedShard | undefined;
   const common = { cluster, namespace, log, signal, onFatal: manager.fail };
@@ -133,7 +134,7 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   if (renderServer !== undefined) await waitForRenderServer(renderServer, log, signal);
   const caches = manager.add(new ClusterCaches(cluster));
   // It leaves its shard only after its reconcilers have stopped, so that the next replica finds the locks free.
-  shard = manager.add(await joinShard({ ...common, namespaces, onChange: forAll("reassign"), onPush: takePush }));
+  shard = manager.add(await joinShard({ ...common, namespaces, onChange: reassign, onPush: takePush }));
   const onAwaited = createPollRequester(shard, onPush, sources.resolveCommit);
   index = new ApplicationIndex({ namespaces, settings, resolve: sources.resolveCommit, onAwaited });
   const services = { ...common, settings, sources, telemetry, index, caches, background: new BackgroundQueue() };

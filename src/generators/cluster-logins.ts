@@ -48,8 +48,12 @@ async function readToken(host: ScmHost, allowed: AllowedHost, context: ClusterLo
   const { set, home, scm, env } = context;
   if (!host.tokenRef) {
     const variable = `${host.provider.toUpperCase()}_TOKEN`;
-    const mayBorrow = set.namespace === home && (allowed.isPublic || allowed.isListed);
-    return mayBorrow && env[variable] ? toToken(env[variable], variable) : undefined;
+    if (set.namespace !== home || !env[variable]) return undefined;
+    if (allowed.isPublic || allowed.isListed) return toToken(env[variable], variable);
+    // Argo CD would send it. With no token the list would lack all that is private, whose Applications would then go.
+    throw refuse(
+      `the controller's ${variable} goes only to a host among ${ALLOWED_PROVIDERS}. List it, or use tokenRef`,
+    );
   }
   const { secretName, key } = host.tokenRef;
   const { labels, data } = await readObject(context, "Secret", set.namespace, secretName);

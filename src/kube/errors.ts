@@ -92,3 +92,9 @@ export function describeNetworkError(error: unknown): string {
   const detail = getText(error, "library") ? getText(error, "reason") : undefined;
   return NETWORK_ERROR_TEXTS[code] ?? (detail ? `TLS failed: ${detail}` : getMessage(error).trim() || code);
 }
+
+/** Whether an error only says that a server does not answer, or is overloaded. */
+export function isOutage(error: unknown): boolean {
+  if (error instanceof ApiError) return error.status >= 500 || error.status === 429;
+  return error instanceof FairleadError && (error.code === "unreachable" || error.code === "timed-out");
+}

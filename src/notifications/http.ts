@@ -1,9 +1,8 @@
 /** Sends a service's HTTP requests. It follows no redirect, since only the configuration may choose an address. */
-import { withChildAbort } from "../core/abort.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { getText } from "../core/json.ts";
-import { formatDuration, SECOND } from "../core/units.ts";
-import { type HttpRequest, sendRequest } from "../source/fetch/http.ts";
+import { SECOND } from "../core/units.ts";
+import { type HttpRequest, sendRequest, withTimeLimit } from "../source/fetch/http.ts";
 import { getRequestedWait } from "../source/fetch/retry-after.ts";
 import { OutageError } from "./errors.ts";
 import type { SendContext } from "./services/driver.ts";
@@ -43,20 +42,16 @@ export async function callService(
     : undefined;
   const headers = { "user-agent": "fairlead", ...toBasicAuth(login), ...request.headers };
   const credentials = { ca: getText(context.config.authorities, url.hostname), insecure };
-  const response = await withChildAbort([context.signal], (abort) => {
-    const expire = () => abort.abort(new Error(`no answer within ${formatDuration(REQUEST_TIMEOUT)}`));
-    const timer = setTimeout(expire, REQUEST_TIMEOUT);
-    const options = { credentials, env: process.env, signal: abort.signal };
-    return sendRequest(url, { ...request, headers }, options).finally(() => clearTimeout(timer));
-  }).catch((error: unknown) => {
+  const response = await withTimeLimit(REQUEST_TIMEOUT, context.signal, (signal) =>
+    sendRequest(url, { ...request, headers }, { credentials, env: process.env, signal }),
+  ).catch((error: unknown) => {
     context.signal.throwIfAborted();
-    const cause = getMessage(error instanceof AggregateError ? error.errors[0] : error);
-    throw new OutageError(`${url.host} cannot be reached: ${cause}.`);
+    throw new OutageError(`${url.host} cannot be reached: ${getMessage(error)}.`);
   });
   const { ok, status } = response;
   if (ok) return response;
   const answer = `${url.host} answered with ${status}${quoteAnswer(await response.text(), url, context)}.`;
-  if (status >= 500 || status === 408 || status === 429)
+  if (status >= 500 || [401, 408, 429].includes(status))
     throw new OutageError(answer, getRequestedWait(response.headers, Date.now()));
   throw new FairleadError(
     "failed",

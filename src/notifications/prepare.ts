@@ -25,6 +25,8 @@ export interface MessageRequest extends NotificationSettings {
   readonly templates: readonly string[];
   /** The first one's Application is the one that templates see, and whose project `project` is. */
   readonly occurrences: readonly [Occurrence, ...Occurrence[]];
+  /** The controller's first namespace. */
+  readonly namespace: string;
   readCommit(repoURL: string, commit: string): Promise<CommitMetadata>;
   readonly now: number;
 }

@@ -29,12 +29,15 @@ export async function withScmApi(
   use: (api: ScmApi) => Promise<void>,
 ): Promise<void> {
   const { apiUrl, repoURL, credentials, tokenSource: source, accessAdvice } = login;
-  const token = { value: await readToken(login, signal), source };
+  const value = await readToken(login, signal).catch((error: unknown) => {
+    throw error instanceof FairleadError ? new OutageError(error.message) : error;
+  });
+  const token = { value, source };
   try {
     await use(new ScmApi({ apiUrl, token, accessAdvice, transport: credentials, env: process.env, signal }));
   } catch (error) {
     if (hasStatus(error, 401) && hasGitHubApp(credentials)) forgetAppToken(repoURL, credentials);
-    throw error instanceof ScmError && error.retryAfter !== undefined
+    throw error instanceof ScmError && (error.retryAfter !== undefined || error.status === 401)
       ? new OutageError(error.message, error.retryAfter)
       : error;
   }

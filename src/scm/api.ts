@@ -1,10 +1,9 @@
 /** Sends JSON requests to one host's API. The token goes to that origin, and to no other. */
-import { withChildAbort } from "../core/abort.ts";
 import { getMessage } from "../core/errors.ts";
 import { parseJson, toDigest } from "../core/json.ts";
 import { createValueRedactor, MASK } from "../core/redact.ts";
-import { formatDuration, SECOND } from "../core/units.ts";
-import { type HttpAnswer, streamRequest } from "../source/fetch/http.ts";
+import { SECOND } from "../core/units.ts";
+import { type HttpAnswer, streamRequest, withTimeLimit } from "../source/fetch/http.ts";
 import type { RepositoryCredentials } from "../source/source.ts";
 import type { ScmEnv, ScmToken } from "./environment.ts";
 import { explainRefusal, ScmError } from "./errors.ts";
@@ -161,16 +160,12 @@ export class ScmApi {
     };
     const request = { method, headers, body: body && JSON.stringify(body) };
     try {
-      return await withChildAbort([signal], (controller) => {
-        const expire = () => controller.abort(new Error(`no answer within ${formatDuration(requestTimeout)}`));
-        const timer = setTimeout(expire, requestTimeout);
-        const options = { credentials: transport, env, signal: controller.signal };
-        return streamRequest(url, request, options, readAnswer).finally(() => clearTimeout(timer));
-      });
+      return await withTimeLimit(requestTimeout, signal, (limited) =>
+        streamRequest(url, request, { credentials: transport, env, signal: limited }, readAnswer),
+      );
     } catch (error) {
       signal?.throwIfAborted();
-      // A name with several addresses fails with an AggregateError, which has no message of its own.
-      const cause = getMessage(error instanceof AggregateError ? error.errors[0] : error);
+      const cause = getMessage(error);
       const isUntrusted = /certificate/i.test(cause);
       const advice = isUntrusted ? " If a private authority signed it, name that in NODE_EXTRA_CA_CERTS." : "";
       const message = this.#redact(`${url.host} cannot be reached: ${cause}.${advice}`);

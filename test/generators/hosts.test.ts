@@ -218,6 +218,13 @@ describe.each(PROVIDERS)("the repositories of %s", (provider) => {
     const generator = repositories(provider, host, {}, { filters: [{ pathsExist: ["k8s"] }] });
     await expect(openController()(generator)).rejects.toThrow("may not see it");
   });
+
+  test("fail if the host does not have the commit yet", async () => {
+    const intercept = (path: string) => (/contents|files|tree|commits/.test(path) ? { status: 404 } : undefined);
+    const host = await startHost({ repos: repos.slice(0, 1), intercept });
+    const generator = repositories(provider, host, {}, { filters: [{ pathsExist: ["k8s"] }] });
+    await expect(openController()(generator)).rejects.toThrow("It does not exist");
+  });
 });
 
 describe("a plugin", () => {

@@ -79,9 +79,10 @@ function serveGitHub(host: Host, url: URL): Reply {
     }));
     return servePage(items, url);
   }
-  const [, name, kind, rest] = /^repos\/acme\/([^/]+)\/(branches|contents)(?:\/(.+))?$/.exec(path) ?? [];
+  const [, name, kind, rest] = /^repos\/acme\/([^/]+)\/(branches|contents|git\/commits)(?:\/(.+))?$/.exec(path) ?? [];
   const repo = host.repos.find((each) => each.name === name);
   if (!repo) return NOT_FOUND;
+  if (kind === "git/commits") return ok({ sha: rest });
   if (kind === "contents") {
     const files = listFiles(repo, url);
     if (files.includes(rest)) return ok({ type: "file" });
@@ -117,6 +118,7 @@ function serveGitLab(host: Host, url: URL): Reply {
   const [, name, kind, encoded = ""] = /^projects\/acme%2F([^/]+)\/repository\/(\w+)(?:\/([^/]+))?$/.exec(path) ?? [];
   const [repo, rest] = [host.repos.find((each) => each.name === name), decodeURIComponent(encoded)];
   if (!repo) return NOT_FOUND;
+  if (kind === "commits") return ok({ id: rest });
   if (kind === "files") return listFiles(repo, url).includes(rest) ? ok({ file_path: rest }) : NOT_FOUND;
   if (kind === "tree")
     return ok(listFiles(repo, url).flatMap((file) => (file.startsWith(`${query.get("path")}/`) ? { path: file } : [])));

@@ -2,7 +2,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { expect, test } from "vitest";
 import { sendCommitStatus } from "../../src/notifications/commit-status.ts";
-import { A, application, failed } from "../argo/notifications/apps.ts";
+import { A, B, failed } from "../argo/notifications/apps.ts";
 import { prepare, send } from "./message.ts";
 import { startReceiver } from "./receiver.ts";
 
@@ -11,6 +11,7 @@ const privateKey = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKe
   format: "pem",
 });
 const REPO = "/api/v3/repos/acme/shop";
+const source = { repoURL: "git@127.0.0.1:acme/shop.git" };
 const TAGGED = "<!-- argocd-notifications cd -->";
 
 const ANSWERS = {
@@ -49,6 +50,7 @@ test("the service github does all that its template asks for, as an App", async 
   await send(
     { ...service, "template.x": JSON.stringify({ message: "🚀 ".concat("x".repeat(200)), github: block }) },
     "github",
+    { apps: [failed({ source })] },
   );
   expect(listWrites()).toMatchObject([
     [`/statuses/${A}`, { state: "failure", context: "cd/shop", description: `${"x".repeat(139)}…` }],
@@ -64,13 +66,22 @@ test("the service github does all that its template asks for, as an App", async 
 
 test("with no template it sets a status, and an Application cannot lead it to another path", async () => {
   const { listWrites, service } = await startGitHub();
-  await send(service, "github");
+  await send(service, "github", { apps: [failed({ source })] });
   expect(listWrites()).toMatchObject([[`/statuses/${A}`, { state: "failure", context: "fairlead/shop" }]]);
-  await expect(prepare(service, "github", { apps: [failed({ revision: "../../hooks" })] })).rejects.toThrow(
+  await expect(prepare(service, "github", { apps: [failed({ source, revision: "../../hooks" })] })).rejects.toThrow(
     "does not give a commit",
   );
-  const source = { repoURL: "https://github.com/../app" };
-  await expect(prepare(service, "github", { apps: [failed({ source })] })).rejects.toThrow("does not give the URL");
+  const apps = [failed({ source: { repoURL: "https://127.0.0.1/../app" } })];
+  await expect(prepare(service, "github", { apps })).rejects.toThrow("does not give the URL");
+  await expect(prepare(service, "github")).rejects.toThrow("is on github.com, and the service is for 127.0.0.1");
+});
+
+test("the built-in status goes on the commit that the event is about, and a creation has none", async () => {
+  const { listWrites, service } = await startGitHub();
+  const options = { apps: [failed({ source })], commits: [{ ...source, id: B }] };
+  for (const trigger of ["on-created", "on-sync-status-unknown"])
+    await send(service, "github", { ...options, trigger });
+  expect(listWrites()).toMatchObject([[`/statuses/${B}`, { state: "failure" }]]);
 });
 
 async function setStatus(provider: string, state: string, reply?: object) {
@@ -81,8 +92,8 @@ async function setStatus(provider: string, state: string, reply?: object) {
     prefix: "cd",
     credentials: { password: "t0ken-t0ken\n" },
   };
-  const options = { baseUrl: "https://cd.example.com", signal: new AbortController().signal };
-  await sendCommitStatus({ sha: A, state, description: "Why." }, application(), target, options);
+  const subject = { name: "shop", url: "https://cd.example.com/applications/shop" };
+  await sendCommitStatus({ sha: A, state, description: "Why." }, subject, target, new AbortController().signal);
   return [host.requests[0].path, host.requests[0].headers.authorization, JSON.parse(host.requests[0].body)];
 }
 

@@ -17,6 +17,7 @@ export async function prepare(data: Record<string, string>, to: string, options 
     apps = [failed()],
     trigger = "on-sync-failed",
     secrets = {},
+    commits = [],
     threads = new Map(),
     readCommit = async () => COMMIT,
   } = options;
@@ -24,13 +25,14 @@ export async function prepare(data: Record<string, string>, to: string, options 
   const config = parseNotificationConfig(data, secrets);
   if (config.problems.length > 0) throw new Error(config.problems[0].message);
   const { service, recipient } = parseDestination(to);
-  const occurrences = apps.map((app) => toOccurrence({ trigger, templates, time: NOW }, app, { commits: [] }));
+  const occurrences = apps.map((app) => toOccurrence({ trigger, templates, time: NOW }, app, { commits }));
   const request = {
     config,
     service: config.services.get(service),
     recipient,
     templates,
     occurrences,
+    namespace: "argocd",
     readCommit,
     now: NOW,
   };

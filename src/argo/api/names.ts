@@ -33,6 +33,8 @@ export const ANNOTATIONS = {
   allowEmpty: "fairlead.dev/allow-empty",
   /** Which generators of its set an Application came from. */
   generatedBy: "fairlead.dev/generated-by",
+  /** A set writes this on an Application that it deletes because its pull request is no longer listed. */
+  pullRequestGone: "fairlead.dev/pull-request-gone",
   include: "fairlead.dev/include",
   /** On an AppProject: the kinds that its Applications may name in `include`. */
   allowInclude: "fairlead.dev/allow-include",
@@ -120,4 +122,9 @@ export function isBookkeeping(annotation: string): boolean {
 export function toApp({ metadata: { name, namespace } }: Application, destination = "", isElsewhere = false): App {
   const label = isDnsLabel(name) ? name : `${name.replaceAll(".", "-").slice(0, 52)}-${toDigest(name).slice(0, 10)}`;
   return { name: label, namespace: destination, application: { name, namespace, isElsewhere } };
+}
+
+/** The finalizers of an Application that are not the controller's to act on. */
+export function getForeignFinalizers(finalizers: readonly string[] = []): string[] {
+  return finalizers.filter((each) => !isCascading(each) && !isHookFinalizer(each));
 }

@@ -8,7 +8,7 @@ import { getTargetRevision } from "../../core/revision.ts";
 import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
 import { toRepoIdentity } from "../../source/url.ts";
 import { type Application, getRevisions, getSources } from "../api/application.ts";
-import { ANNOTATIONS, isCascading } from "../api/names.ts";
+import { ANNOTATIONS, getForeignFinalizers, isCascading } from "../api/names.ts";
 import type { SourceCommit } from "../api/progress.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
 import type { PruneHold } from "../handover/holds.ts";
@@ -26,6 +26,7 @@ import {
   pickManagedFields,
   withClaim,
   withController,
+  withMetadata,
   withoutCascade,
   withoutOwner,
   withSelfReference,
@@ -83,6 +84,8 @@ export interface ApplicationWrite {
 export interface AppSetChanges {
   readonly writes: readonly ApplicationWrite[];
   readonly deletions: readonly Application[];
+  /** Whether those are of pull requests that are no longer listed. No commit has then moved their objects. */
+  readonly areOfLostPullRequests?: boolean;
   /** The names of the set's Applications that it no longer generates, whether or not they are deleted. */
   readonly obsolete: readonly string[];
   /** Whether the objects of those that are deleted stay, whatever finalizers they have. */
@@ -151,6 +154,17 @@ export function planAppSetChanges(given: AppSetInput): AppSetChanges {
   return { writes, invalid, claims, keepsObjects, obsolete, ...deletionPlan };
 }
 
+/** An Application as it has to be stored before it is deleted. */
+export function prepareDeletion(obsoleteApp: Application, { keepsObjects, areOfLostPullRequests }: AppSetChanges) {
+  const { finalizers = [], annotations } = obsoleteApp.metadata;
+  const foreign = getForeignFinalizers(finalizers);
+  if (foreign.length === finalizers.length) return obsoleteApp;
+  if (keepsObjects) return withMetadata(obsoleteApp, { finalizers: foreign });
+  return areOfLostPullRequests && !annotations?.[ANNOTATIONS.pullRequestGone]
+    ? withMetadata(obsoleteApp, { annotations: { ...annotations, [ANNOTATIONS.pullRequestGone]: "true" } })
+    : obsoleteApp;
+}
+
 function planWrite(wanted: Application, live: Application | undefined): ApplicationWrite[] {
   if (!live) return [{ wanted }];
   // One that is going is made again once it has gone.
@@ -180,7 +194,7 @@ function isHandedOver(member: Application, { set, generation, isDeclaredByApplic
   );
 }
 
-type DeletionPlan = Pick<AppSetChanges, "deletions" | "withheld" | "postponed">;
+type DeletionPlan = Pick<AppSetChanges, "deletions" | "areOfLostPullRequests" | "withheld" | "postponed">;
 
 function listNames({ applications, invalid }: GeneratedSet): Set<string> {
   return new Set([...applications.map(({ metadata }) => metadata.name), ...invalid.map(({ name }) => name)]);
@@ -202,11 +216,11 @@ function planDeletions(input: AppSetInput): DeletionPlan {
   const byState = groupBy(remaining, (each) => getHandoverState(each, input.commits));
   const [stuck, pending] = [byState.get("stuck"), byState.get("pending")];
   // Anyone may open a pull request that is broken, and that must not keep the environments of those that have closed.
-  const closed = obsolete.filter((each) => hasLostPullRequest(each, generation));
-  if (closed.length > 0 && !pending)
+  const lost = obsolete.filter((each) => hasLostPullRequest(each, generation));
+  if (lost.length > 0 && !pending)
     return postponeFor(
-      { deletions: closed },
-      input.findHolds(closed).find(({ isPending }) => isPending),
+      { deletions: lost, areOfLostPullRequests: true },
+      input.findHolds(lost).find(({ isPending }) => isPending),
     );
   if (absent.length > 0) {
     const going = absent.flatMap((name) => (live.get(name)?.metadata.deletionTimestamp ? name : []));

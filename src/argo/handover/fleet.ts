@@ -7,7 +7,6 @@ import { getAnnotation } from "../../core/object.ts";
 import { type Application, getSources } from "../api/application.ts";
 import { ANNOTATIONS, APPLICATION_SETS, APPLICATIONS, IN_CLUSTER } from "../api/names.ts";
 import { listTargetRevisions } from "../api/progress.ts";
-import { getPullRequestIds } from "../appset/generators/lineage.ts";
 import { getController, isClaimed, isControlledBy } from "../appset/ownership.ts";
 import { resolveDestination, tryResolveProject } from "../ownership.ts";
 import type { ControllerSettings } from "../settings/types.ts";
@@ -69,21 +68,12 @@ export class Fleet {
     return this.#declaredByApplications.has(toKey(toRef(object)));
   }
 
-  /** Whether it is a set or a parent that deletes an Application, and not a person. */
+  /** Whether a set or a parent deletes an Application for a change of theirs, which may have moved its objects. */
   isDropped(application: Application): boolean {
+    if (getAnnotation(application, ANNOTATIONS.pullRequestGone)) return false;
     const uid = getController(application)?.uid;
     const hasSet = uid !== undefined && this.#members.some(({ object }) => object.metadata.uid === uid);
-    return hasSet ? !this.#hasClosed(application) : this.isObsolete(application);
-  }
-
-  /** Whether it is the last of its set for a pull request. A person has then closed that, and no commit moved its objects. */
-  #hasClosed(application: Application): boolean {
-    const ids = getPullRequestIds(application);
-    const isSuccessor = ({ object }: FleetMember): boolean =>
-      object.metadata.uid !== application.metadata.uid &&
-      getController(object)?.uid === getController(application)?.uid &&
-      getPullRequestIds(object).some((id) => ids.includes(id));
-    return ids.length > 0 && !this.#members.some(isSuccessor);
+    return hasSet || this.isObsolete(application);
   }
 
   /**

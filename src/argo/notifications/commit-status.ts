@@ -2,7 +2,7 @@
 import { toDigest } from "../../core/json.ts";
 import type { Application } from "../api/application.ts";
 import { isAutomated, isRunning } from "../api/operation.ts";
-import { parseSourceProgress } from "../api/progress.ts";
+import { parseSourceProgress, type SourceCommit } from "../api/progress.ts";
 import { formatRevisions, parseRolloutState } from "../api/rollout.ts";
 import type { LastComparison } from "../status/comparison.ts";
 import { findReportedCause } from "../status/summary.ts";
@@ -52,26 +52,35 @@ function assessChange({ application, last }: CommitStatusInput): CommitState {
   return toCommitState("pending", "It waits for its sync to start, or to be Healthy.");
 }
 
+function listMoved({ before, last }: CommitStatusInput): SourceCommit[] {
+  const seen = new Set(parseSourceProgress(before)?.commits.map(({ id }) => id));
+  return last.tried.commits.filter(({ id }) => !seen.has(id));
+}
+
+/** Whether the last comparison says nothing of any commit: something does not answer, or has broken with no change. */
+function isInconclusive(input: CommitStatusInput, tracked: TrackedChange | undefined): boolean {
+  const { tried, error, awaitsValues, isOutage, specHash } = input.last;
+  if (tried.commits.some(({ id }) => !id) || awaitsValues || isOutage) return true;
+  return error !== undefined && specHash === tracked?.specHash && listMoved(input).length === 0;
+}
+
 /** The change that the last comparison shows. In a repository of many apps, most commits leave it as it was. */
 function findChange(input: CommitStatusInput, tracked: TrackedChange | undefined): TrackedChange | undefined {
   const { before, application, last, isEnabled } = input;
-  const { commits: all } = last.tried;
-  const enabled = all.filter(({ repoURL }) => isEnabled(repoURL));
+  const enabled = last.tried.commits.filter(({ repoURL }) => isEnabled(repoURL));
   if (enabled.length === 0) return undefined;
-  // A repository or a cluster that does not answer is no commit's fault.
-  if (all.some(({ id }) => !id) || last.awaitsValues) return tracked;
   const error = last.error?.replace(/\b[\da-f]{7,64}\b/g, "");
   const digest = toDigest([last.specHash, error ?? last.comparison?.digest]).slice(0, 16);
   if (digest === tracked?.digest) return tracked;
   const isNews = tracked || !before.status?.sync || isRunning(application.status?.operationState);
-  const seen = new Set(parseSourceProgress(before)?.commits.map(({ id }) => id));
-  const moved = all.filter(({ id }) => !seen.has(id));
+  const moved = listMoved(input);
   const blamed = enabled.filter((each) => isNews && (moved.length === 0 || moved.includes(each)));
   const commits = [...new Map(blamed.map(({ repoURL, id = "" }) => [id, { repoURL, sha: id }])).values()];
   // An edit of the spec, or an error that clears, may leave the commits as they are.
   const isSame = toDigest(commits) === toDigest(tracked?.commits);
   return {
     digest,
+    specHash: last.specHash,
     commits,
     reported: isSame && tracked?.reported?.state !== "success" ? tracked?.reported : undefined,
   };
@@ -106,14 +115,14 @@ const listPending = ({ change }: NotificationState) => (change?.reported?.state 
 
 export function decideCommitStatuses(input: CommitStatusInput, state: NotificationState): NotificationState {
   const { last, now } = input;
+  if (isInconclusive(input, state.change)) return state;
   const change = findChange(input, state.change);
-  if (!change) return { ...state, change };
-  const overtaken = listPending(state).filter(({ sha }) => !change.commits.some((each) => each.sha === sha));
+  const overtaken = listPending(state).filter(({ sha }) => !change?.commits.some((each) => each.sha === sha));
   const successors = formatRevisions(last.tried.commits.flatMap(({ id }) => id ?? []));
   const superseded = toCommitState("superseded", `It was superseded by ${successors} before it was deployed.`);
   const closed = withStatuses(state, overtaken, superseded, now);
-  const report = change.commits.length > 0 ? chooseReport(input, change) : undefined;
-  if (!report) return { ...closed, change };
+  const report = change?.commits.length ? chooseReport(input, change) : undefined;
+  if (!change || !report) return { ...closed, change };
   return { ...withStatuses(closed, change.commits, report, now), change: { ...change, reported: report } };
 }
 

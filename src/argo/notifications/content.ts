@@ -2,6 +2,7 @@
 import { FairleadError } from "../../core/errors.ts";
 import { type FieldPath, type Fields, getIn, isFields, parseJson } from "../../core/json.ts";
 import { formatPath } from "../../source/parse/objects.ts";
+import { toInstanceName } from "../api/application.ts";
 import { fixed, text } from "../template/functions/define.ts";
 import { formatValue, isNil, toTextMap } from "../template/values.ts";
 import type { NotificationConfig, NotificationSettings } from "./config.ts";
@@ -18,6 +19,8 @@ export interface ContentInput extends NotificationSettings {
   /** The Application that templates see. */
   readonly occurrence: Occurrence;
   readonly summary: Summary;
+  /** The controller's first namespace. */
+  readonly namespace: string;
   /** Gives what `repo.GetCommitMetadata` does. */
   getCommitMetadata(revision: string): Fields;
   readonly now: number;
@@ -68,6 +71,11 @@ export class MessageContent {
   /** Whether no template of the user's says anything for this service. */
   get isBuiltIn(): boolean {
     return this.#templates.length === 0;
+  }
+
+  /** What tells the Application from one of its name in another namespace. */
+  get instanceName(): string {
+    return toInstanceName(this.#input.occurrence.application.metadata, this.#input.namespace);
   }
 
   /** The name of the template that counts most. */

@@ -18,6 +18,14 @@ import type { Subscription } from "./subscriptions.ts";
 import { type ConditionResult, evaluateCondition } from "./triggers.ts";
 import { buildVariables } from "./variables.ts";
 
+export interface NotificationInput {
+  readonly state: NotificationState;
+  readonly subscriptions: readonly Subscription[];
+  readonly settings: NotificationSettings;
+  readonly isTakingOver?: boolean;
+  readonly now: number;
+}
+
 export interface NotificationDecision {
   readonly state: NotificationState;
   readonly marks: Marks;
@@ -58,7 +66,6 @@ function findIncident(input: EventInput, triggers: readonly string[]): Incident 
   const events = triggers.map((each) => findEventName("on-", each));
   const subscribed = TROUBLES.filter((name) => events.includes(name));
   const counted = subscribed.length === 0 && events.includes("recovered") ? TROUBLES : subscribed;
-  if (counted.length === 0) return undefined;
   // An operation that has failed stays in the status, also when the app is well.
   const isOver = (name: EventName) => name === "sync-failed" && assessWaitState(input.application).state !== "failing";
   const name = counted.find((each) => getEvent(each).find(input) && !isOver(each));
@@ -73,9 +80,12 @@ function isRetrying({ application, status: { operationState } }: EventInput): bo
   return isAwaitingRetry(application) || (isRunning(operationState) && Boolean(operationState?.retryCount));
 }
 
+/** The triggers that a takeover does not set off by itself, so that what they say during one is news. */
+const APART_FROM_TAKEOVER = [...TROUBLES, "recovered", "deleted"].map((name) => `on-${name}`);
+
 const rankTrigger = (trigger: string): number => EVENT_NAMES.findIndex((name) => `on-${name}` === trigger);
 
-/** Whether a sync is taking over what was deployed before, as after a move from Argo CD. None of that is news. */
+/** Whether a sync is taking over what was deployed before, as after a move from Argo CD. */
 export function isTakingOver(before: Application, after: Application): boolean {
   const [earlier, state] = [before, after].map(({ status }) => parseApplicationStatus(status).operationState);
   const { initiatedBy, sync } = state?.operation ?? {};
@@ -87,10 +97,7 @@ export function isTakingOver(before: Application, after: Application): boolean {
 /** Decides for an Application as it is about to be stored. What is due goes into the outbox, and is marked as sent. */
 export function decideNotifications(
   application: Application,
-  state: NotificationState,
-  subscriptions: readonly Subscription[],
-  settings: NotificationSettings,
-  now: number,
+  { state, subscriptions, settings, isTakingOver, now }: NotificationInput,
 ): NotificationDecision {
   const byTrigger = groupBy(subscriptions, ({ trigger }) => trigger);
   const triggers = [...byTrigger.keys()].sort((a, b) => rankTrigger(a) - rankTrigger(b));
@@ -108,7 +115,8 @@ export function decideNotifications(
         holding.add(mark);
         if (marks.has(mark)) continue;
         const id = toDigest([mark, now]).slice(0, 12);
-        if (!wasSentByArgoCd(marks, subscription, result))
+        const isNews = !isTakingOver || APART_FROM_TAKEOVER.includes(trigger);
+        if (isNews && !wasSentByArgoCd(marks, subscription, result))
           due.push({ type: "notification", id, time: now, ...subscription, templates: result.templates });
         marks.set(mark, Math.floor(now / SECOND));
       }

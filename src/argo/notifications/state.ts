@@ -50,6 +50,7 @@ const COMMIT_STATUS = z.object({ ...QUEUED, type: z.literal("commitStatus"), ...
 /** The change of an Application's manifests that commit statuses are about, and what was last said of it. */
 const CHANGE = z.object({
   digest: z.string(),
+  specHash: z.optional(z.string()),
   /** There are none if it was made before the statuses were switched on. */
   commits: z.array(COMMIT),
   reported: z.optional(COMMIT_STATE),

@@ -22,8 +22,7 @@ export interface SubscriptionProblem {
 }
 
 export interface Subscriptions {
-  /** Those that can be served. */
-  readonly all: readonly Subscription[];
+  readonly usable: readonly Subscription[];
   readonly problems: readonly SubscriptionProblem[];
 }
 
@@ -155,5 +154,5 @@ export function listSubscriptions(
       else all.set(toJson(each), each);
     }
   }
-  return { all: [...all.values()], problems: [...new Map(problems.map((each) => [each.message, each])).values()] };
+  return { usable: [...all.values()], problems: [...new Map(problems.map((each) => [each.message, each])).values()] };
 }

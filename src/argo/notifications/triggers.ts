@@ -1,7 +1,7 @@
 /** The triggers that users write, whose conditions are expressions. */
 import { hash } from "node:crypto";
 import * as z from "zod/mini";
-import { FairleadError } from "../../core/errors.ts";
+import { FairleadError, getMessage } from "../../core/errors.ts";
 import { parseSettingsField } from "../settings/objects.ts";
 import { TIME_METHODS } from "../template/time.ts";
 import { formatValue } from "../template/values.ts";
@@ -76,8 +76,8 @@ function tryEvaluate(expression: Expression, scope: ExpressionScope): unknown {
   try {
     return evaluate(expression, scope);
   } catch (error) {
-    if (error instanceof FairleadError) return error;
-    throw error;
+    // An Application's own values reach built-in functions, which may throw anything.
+    return error instanceof FairleadError ? error : new FairleadError("input", getMessage(error));
   }
 }
 

@@ -1,14 +1,13 @@
 /** Reads the fields of a repository's Secret that switch commit statuses on. */
 import type { RepositoryCredentials } from "../../source/source.ts";
 import { parseRepoAddress } from "../../source/url.ts";
+import { SCM_PROVIDERS } from "../appset/generators/remote.ts";
 import { parseBoolean, type SettingsData, type SettingsObject, type UnsupportedSetting } from "./objects.ts";
 import { buildCredentials, mergeFields, type TrustStore } from "./repository-secret.ts";
 
-const PROVIDERS = ["github", "gitlab", "gitea"] as const;
-
 /** Where the statuses of one repository's commits go, and with which login. */
 export interface CommitStatusTarget {
-  readonly provider: (typeof PROVIDERS)[number];
+  readonly provider: (typeof SCM_PROVIDERS)[number];
   readonly repoURL: string;
   /** Default: where such a host has its API. */
   readonly apiUrl?: string;
@@ -38,8 +37,8 @@ function parseTarget(
   const host = parseRepoAddress(repoURL)?.host;
   if (!host) return "the repository has no host";
   const named = parseBoolean(setting) ? PUBLIC_HOSTS.get(host) : setting?.toLowerCase().replace("forgejo", "gitea");
-  const provider = PROVIDERS.find((each) => each === named);
-  if (!provider) return `commitStatus must be one of ${PROVIDERS.join(", ")}`;
+  const provider = SCM_PROVIDERS.find((each) => each === named);
+  if (!provider) return `commitStatus must be one of ${SCM_PROVIDERS.join(", ")}`;
   if (apiUrl && !(/^https?:\/\/[^\s@?#]+$/.test(apiUrl) && URL.canParse(apiUrl)))
     return "commitStatusApiUrl must be an http(s) URL with no login or query";
   const own = buildCredentials(secrets, { host: apiUrl ? new URL(apiUrl).hostname : host, isSsh: false }, trust) ?? {};

@@ -44,6 +44,8 @@ export interface LastComparison {
   readonly error?: string;
   /** Whether the error only says that values from the cluster are not there yet. */
   readonly awaitsValues?: boolean;
+  /** Whether it only says that a server does not answer. */
+  readonly isOutage?: boolean;
   /** The commits that it tried, and when it learnt of them. */
   readonly tried: Pick<SourceOutcome, "commits" | "time">;
   /** The request for a refresh that it answers. */

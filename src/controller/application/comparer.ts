@@ -18,6 +18,7 @@ import { createRedactor, redactError } from "../../core/redact.ts";
 import { MissingValuesError } from "../../core/values-reference.ts";
 import type { Comparison } from "../../engine/compare.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
+import { isOutage } from "../../kube/errors.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { RepoReadOptions, RepoSubscription, SourcesChange } from "../repo/types.ts";
 import type { WorkOptions } from "../runtime/work-limiter.ts";
@@ -268,7 +269,8 @@ export class Comparer {
     } catch (error) {
       // The subscription says when to try again.
       const comparison = await this.#compareToDeployed(resolved, comparing).catch(() => undefined);
-      return { tried, comparison, error: formatMessage(error), awaitsValues: error instanceof MissingValuesError };
+      const awaitsValues = error instanceof MissingValuesError;
+      return { tried, comparison, error: formatMessage(error), awaitsValues, isOutage: isOutage(error) };
     }
     try {
       const isTracked =
@@ -285,7 +287,7 @@ export class Comparer {
       this.#failures = recordAttempt(this.#failures, READ_BACKOFF, cluster.now());
       this.#resyncAt = computeNextAttempt(this.#failures, READ_BACKOFF);
       const redact = createRedactor(desired.manifests.map(({ object }) => object));
-      return { tried, error: formatMessage(redactError(error, redact)) };
+      return { tried, error: formatMessage(redactError(error, redact)), isOutage: isOutage(error) };
     }
   }
 

@@ -1,5 +1,5 @@
 import type { Application, ApplicationCondition } from "../../argo/api/application.ts";
-import { isCascading, isHookFinalizer } from "../../argo/api/names.ts";
+import { getForeignFinalizers } from "../../argo/api/names.ts";
 import { getApprovalTime, isRunning } from "../../argo/api/operation.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
 import { RESUME_BACKOFF } from "../../argo/operation/backoff.ts";
@@ -12,11 +12,6 @@ import { CascadeDeletion } from "./cascade.ts";
 import type { PhaseReconciler, ReconcileContext } from "./context.ts";
 import { Notifier } from "./notifier.ts";
 import type { PatchResult } from "./status-patcher.ts";
-
-/** The finalizers that are not the controller's to remove. */
-export function getForeignFinalizers({ metadata }: Application): string[] {
-  return (metadata.finalizers ?? []).filter((each) => !isCascading(each) && !isHookFinalizer(each));
-}
 
 /** Sees an Application through its deletion: its objects first, and then its finalizers. */
 export class DeletionReconciler implements PhaseReconciler {
@@ -35,7 +30,7 @@ export class DeletionReconciler implements PhaseReconciler {
   }
 
   async reconcile(application: Application, now: number): Promise<number | undefined> {
-    const foreign = getForeignFinalizers(application);
+    const foreign = getForeignFinalizers(application.metadata.finalizers);
     if (foreign.length === (application.metadata.finalizers ?? []).length) return void this.#deletion?.stop();
     const outcome = this.#deletion?.outcome;
     if (outcome === "succeeded") return void (await this.#context.setFinalizers(application, foreign));
@@ -78,6 +73,6 @@ export class DeletionReconciler implements PhaseReconciler {
       conditions: this.#failure && withTransitionTimes([this.#failure], before, now),
     };
     const bare = { status, operation: undefined, specHash: hashSpec(application) };
-    return this.#context.patch(application, this.#notifier.amend(application, bare, now).patch, now);
+    return this.#context.patch(application, this.#notifier.addMessages(application, bare, now).patch, now);
   }
 }

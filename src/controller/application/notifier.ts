@@ -1,28 +1,22 @@
 import type { Application } from "../../argo/api/application.ts";
 import { ANNOTATIONS, NOTIFICATION_WARNING } from "../../argo/api/names.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
-import { decideCommitStatuses } from "../../argo/notifications/commit-status.ts";
-import { decideNotifications, isTakingOver } from "../../argo/notifications/decide.ts";
-import { fitState, parseNotificationState, toStoredState } from "../../argo/notifications/state.ts";
+import { decideOutbox } from "../../argo/notifications/outbox.ts";
 import { listSubscriptions, type Subscriptions } from "../../argo/notifications/subscriptions.ts";
 import type { ResolvedApplication } from "../../argo/resolve.ts";
 import { withConditions } from "../../argo/status/build.ts";
 import type { LastComparison } from "../../argo/status/comparison.ts";
-import { truncateList } from "../../core/errors.ts";
-import { toJson } from "../../core/json.ts";
+import { getMessage, truncateList } from "../../core/errors.ts";
 import { formatCount } from "../../core/wording.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
 import type { ReconcileContext } from "./context.ts";
-import { predictApplication, type StatusPatch } from "./status-patcher.ts";
+import { isSameStatus, predictApplication, type StatusPatch } from "./status-patcher.ts";
 
 /** What commit statuses go by, where it is known. */
 interface Comparison {
   readonly resolved?: ResolvedApplication;
   readonly last?: LastComparison;
 }
-
-/** Kubernetes' limit on the annotations of an object, less some room for what others add. */
-const MAX_ANNOTATIONS_BYTES = 240 * 1024;
 
 /** Adds the messages that a status calls for to the write of that status. The dispatcher sends them from there. */
 export class Notifier {
@@ -34,53 +28,45 @@ export class Notifier {
     this.#context = context;
   }
 
-  amend(
+  addMessages(
     before: Application,
     given: StatusPatch,
     now: number,
-    { resolved, last }: Comparison = {},
+    comparison: Comparison = {},
   ): { patch: StatusPatch; notifyAt?: number } {
-    const { all, problems } = this.#listSubscriptions(before);
-    const isEnabled = (url: string): boolean => resolved?.projectContext.findCommitStatusTarget(url) !== undefined;
     const patch = withoutWarning(given);
-    const hasState = before.metadata.annotations?.[ANNOTATIONS.notifications] !== undefined;
-    if (
-      all.length + problems.length === 0 &&
-      !hasState &&
-      !last?.tried.commits.some(({ repoURL }) => isEnabled(repoURL))
-    )
-      return { patch };
-
-    const application = predictApplication(before, patch, now);
-    const settings = this.#context.services.settings.getNotificationSettings(before);
-    const stored = parseNotificationState(before);
-    const { state: decided, marks, wakeAt } = decideNotifications(application, stored, all, settings, now);
-    const notified = isTakingOver(before, application) ? stored : decided;
-    const wanted = last ? decideCommitStatuses({ before, application, last, isEnabled, now }, notified) : notified;
-    const marked = marks.size > 0 ? Object.fromEntries(marks) : undefined;
-    const others = {
-      ...application.metadata.annotations,
-      [ANNOTATIONS.notified]: marked,
-      [ANNOTATIONS.notifications]: "",
-    };
-    const state = fitState(wanted, MAX_ANNOTATIONS_BYTES - Buffer.byteLength(toJson(others)));
-    const dropped = wanted.outbox.length - state.outbox.length;
+    const decision = this.#decide(before, patch, now, comparison);
+    if (!decision) return { patch };
+    const { annotations, problems, dropped, wakeAt } = decision;
     if (dropped > 0)
       this.#context.onWarning(`Its outbox is full, and has lost its oldest ${formatCount(dropped, "message")}.`);
-
-    const lines = new Set([
-      ...problems.map(({ message }) => message),
-      ...state.outbox.flatMap(({ error }) => error ?? []),
-    ]);
     const warnings =
-      lines.size > 0 ? [{ type: NOTIFICATION_WARNING, message: truncateList([...lines]).join("\n") }] : [];
+      problems.length > 0 ? [{ type: NOTIFICATION_WARNING, message: truncateList(problems).join("\n") }] : [];
     const status = withConditions(patch.status, warnings, parseApplicationStatus(before.status), now);
-    const annotations = {
-      ...patch.annotations,
-      ...(all.length > 0 && { [ANNOTATIONS.notified]: marked }),
-      [ANNOTATIONS.notifications]: toStoredState(state),
-    };
-    return { patch: { ...patch, status, annotations }, notifyAt: wakeAt };
+    return { patch: { ...patch, status, annotations: { ...patch.annotations, ...annotations } }, notifyAt: wakeAt };
+  }
+
+  #decide(before: Application, patch: StatusPatch, now: number, { resolved, last }: Comparison) {
+    const isEnabled = (url: string): boolean => resolved?.projectContext.findCommitStatusTarget(url) !== undefined;
+    try {
+      const subscriptions = this.#listSubscriptions(before);
+      const isInUse =
+        subscriptions.usable.length + subscriptions.problems.length > 0 ||
+        before.metadata.annotations?.[ANNOTATIONS.notifications] !== undefined ||
+        last?.tried.commits.some(({ repoURL }) => isEnabled(repoURL));
+      if (!isInUse) return undefined;
+      const { settings, namespace } = this.#context.services;
+      const stored = withoutWarning({ ...patch, status: parseApplicationStatus(before.status) }).status;
+      return decideOutbox({
+        ...{ before, application: predictApplication(before, patch, now), last, subscriptions, isEnabled, now },
+        isUnchanged: isSameStatus({ ...patch.status, controllerNamespace: namespace }, stored),
+        settings: settings.getNotificationSettings(before),
+      });
+    } catch (error) {
+      // No fault of a message may keep the status from being written, and so the app from syncing.
+      const problems = [`Its notifications cannot be decided: ${getMessage(error)}`];
+      return { annotations: {}, problems, dropped: 0, wakeAt: undefined };
+    }
   }
 
   #listSubscriptions(application: Application): Subscriptions {

@@ -88,7 +88,7 @@ export class SyncReconciler implements PhaseReconciler {
     // 3. Store the decision, together with the status and the messages that it calls for.
     const { patch: bare, soaksUntil } = this.#buildPatch(application, resolution, findings, input, decision);
     if (!bare.status.sync && !bare.status.operationState) return compareAt;
-    const { patch, notifyAt } = this.#notifier.amend(application, bare, now, { ...resolution, ...findings });
+    const { patch, notifyAt } = this.#notifier.addMessages(application, bare, now, { ...resolution, ...findings });
     const result = await this.#context.patch(application, patch, now);
     if (result.type === "conflict" || this.#isClosed) return undefined;
     if (result.type === "stored" && patch.answersRefresh) this.#destination?.comparer.forgetRefresh();

@@ -52,7 +52,7 @@ function summarizeStatus({ sync, health, operationState: state, conditions }: Ap
   ];
 }
 
-const isSameStatus = (a: ApplicationStatus, b: ApplicationStatus): boolean =>
+export const isSameStatus = (a: ApplicationStatus, b: ApplicationStatus): boolean =>
   isSameJson({ ...a, reconciledAt: undefined }, { ...b, reconciledAt: undefined });
 
 /** The only writer of one Application. Each write is on condition that nothing has changed since the decision. */

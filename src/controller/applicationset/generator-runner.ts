@@ -9,7 +9,7 @@ import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { getText, toDigest, toJson } from "../../core/json.ts";
 import { loadIgnorer } from "../../engine/threads/ignore-rules.ts";
-import { type ChangedRepository, RemoteSubscription } from "../../generators/subscription.ts";
+import { AnswerCache, type ChangedRepository } from "../../generators/answer-cache.ts";
 import type { IgnorerSource } from "../../plan/diff/ignore/rules.ts";
 import { ScmError } from "../../scm/errors.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
@@ -30,7 +30,7 @@ export class GeneratorRunner {
   readonly #services: Pick<ControllerServices, "settings" | "cluster">;
   readonly #trees: RepoTreeReader;
   readonly #remote: RemoteService;
-  readonly #answers: RemoteSubscription;
+  readonly #answers: AnswerCache;
   /** A digest of the settings under which those answers were had. */
   #scm: string | undefined;
   #last: { readonly spec: string; readonly access: string; readonly outcome: GeneratorOutcome } | undefined;
@@ -49,7 +49,7 @@ export class GeneratorRunner {
     };
     this.#trees = services.sources.openTreeReader(onMove);
     this.#remote = remote;
-    this.#answers = new RemoteSubscription(onMove);
+    this.#answers = new AnswerCache(onMove);
   }
 
   async run(set: ReconciledObject, signal: AbortSignal): Promise<GeneratorOutcome> {

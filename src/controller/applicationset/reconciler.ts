@@ -19,7 +19,7 @@ import { getMessage } from "../../core/errors.ts";
 import { toRef } from "../../core/identity.ts";
 import { getList, getText, toDigest, toJson } from "../../core/json.ts";
 import { SECOND } from "../../core/units.ts";
-import type { ChangedRepository } from "../../generators/subscription.ts";
+import type { ChangedRepository } from "../../generators/answer-cache.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { LatestObject } from "../runtime/latest-object.ts";
 import { ReconcileLoop } from "../runtime/reconcile-loop.ts";

@@ -1,9 +1,9 @@
 /** Creates, updates and deletes a set's Applications. */
 import type { Application } from "../../argo/api/application.ts";
-import { APPLICATIONS, isCascading, isHookFinalizer } from "../../argo/api/names.ts";
+import { APPLICATIONS } from "../../argo/api/names.ts";
 import { getStep } from "../../argo/api/rollout.ts";
-import type { ApplicationWrite, AppSetChanges } from "../../argo/appset/changes.ts";
-import { isControlledBy, pickManagedFields, withMetadata } from "../../argo/appset/ownership.ts";
+import { type ApplicationWrite, type AppSetChanges, prepareDeletion } from "../../argo/appset/changes.ts";
+import { isControlledBy, pickManagedFields } from "../../argo/appset/ownership.ts";
 import type { AppSetProblem } from "../../argo/appset/status.ts";
 import { resolveApplication } from "../../argo/resolve.ts";
 import { formatApp } from "../../core/app.ts";
@@ -15,7 +15,6 @@ import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
-import { getForeignFinalizers } from "../application/deletion.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import type { ReconciledObject } from "../runtime/sharded-controller.ts";
 
@@ -66,7 +65,7 @@ export class ApplicationWriter {
     const deletions = groupByStep(changes.deletions, (each) => each).reverse();
     const outcomes = await Promise.all([
       this.#runInOrder(writes, (write) => this.#write(set, write)),
-      this.#runInOrder(deletions, (obsoleteApp) => this.#delete(set, obsoleteApp, changes.keepsObjects)),
+      this.#runInOrder(deletions, (obsoleteApp) => this.#delete(set, obsoleteApp, changes)),
     ]);
     const times = this.#backoff.times + 1;
     if (this.#refusals.size === 0) this.#backoff = { times: 0, until: 0 };
@@ -120,13 +119,11 @@ export class ApplicationWriter {
     });
   }
 
-  #delete(set: ReconciledObject, obsoleteApp: Application, keepsObjects: boolean): Promise<AppSetProblem | undefined> {
+  #delete(set: ReconciledObject, obsoleteApp: Application, changes: AppSetChanges): Promise<AppSetProblem | undefined> {
     return this.#attempt(set, "Delete", obsoleteApp, async () => {
-      const { uid, name, finalizers } = obsoleteApp.metadata;
-      const { metadata } =
-        keepsObjects && finalizers?.some((each) => isCascading(each) || isHookFinalizer(each))
-          ? await this.update(withMetadata(obsoleteApp, { finalizers: getForeignFinalizers(obsoleteApp) }))
-          : obsoleteApp;
+      const { uid, name } = obsoleteApp.metadata;
+      const prepared = prepareDeletion(obsoleteApp, changes);
+      const { metadata } = prepared === obsoleteApp ? obsoleteApp : await this.update(prepared);
       // Only as it was seen: it may have left the set since, or have its finalizer back.
       const { resourceVersion } = metadata;
       await this.#services.cluster.delete(toAddress(obsoleteApp.metadata), {

@@ -1,6 +1,7 @@
 /** A message that this replica has taken from an outbox, and how it is sent with the settings of the moment. */
-import type { Application } from "../../argo/api/application.ts";
+import { type Application, getSources, toInstanceName } from "../../argo/api/application.ts";
 import { type Batchable, findGroup } from "../../argo/notifications/batches.ts";
+import type { NotificationConfig } from "../../argo/notifications/config.ts";
 import { TROUBLES } from "../../argo/notifications/events.ts";
 import { restoreSnapshot } from "../../argo/notifications/snapshot.ts";
 import type {
@@ -10,10 +11,13 @@ import type {
   QueuedNotification,
 } from "../../argo/notifications/state.ts";
 import { findSubscriptionProblem } from "../../argo/notifications/subscriptions.ts";
-import { type Occurrence, toOccurrence } from "../../argo/notifications/summary.ts";
+import { type Occurrence, toApplicationUrl, toOccurrence } from "../../argo/notifications/summary.ts";
 import { formatApp } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
+import { getText, isSameJson } from "../../core/json.ts";
+import { capitalize } from "../../core/wording.ts";
 import type { SendContext } from "../../notifications/services/driver.ts";
+import type { RepoAccess } from "../../source/resolve.ts";
 import { parseRepoAddress } from "../../source/url.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 
@@ -27,17 +31,18 @@ export interface Delivery extends Batchable {
   /** How often the receiver has rejected it in a row. */
   rejections: number;
   retryAt?: number;
-  /** Whether it has been sent or given up. */
-  isDone?: boolean;
+  /** Whether it is on its way, has been sent or has been given up. */
+  hasGone?: boolean;
 }
 
-export type DeliveryServices = Pick<ControllerServices, "settings" | "sources">;
+export type DeliveryServices = Pick<ControllerServices, "settings" | "sources" | "namespace">;
 
 /** Who gets a message, as the log and the conditions name it. One receiver's trouble holds up no other's messages. */
 export function nameReceiver(message: QueuedMessage): string {
   if (message.type === "notification") return [message.service, message.recipient].filter(Boolean).join(":");
   const { host, path = "" } = parseRepoAddress(message.repoURL) ?? {};
-  return `${host}/${path.split("/").find(Boolean)}`;
+  // Each repository may have its own token, with its own rate limit.
+  return `${host}/${path.replace(/^\/|\.git$/g, "")}`;
 }
 
 export function describeMessage(message: QueuedMessage): string {
@@ -73,25 +78,43 @@ export function toDelivery(
 
 type Transport = Omit<SendContext, "config">;
 
+/** That service writes to an Application's repository with the administrator's App. */
+function refuseForbiddenSources({ spec }: Application, { forbids }: RepoAccess): void {
+  const refusal = getSources(spec)
+    .map((source) => forbids(getText(source, "repoURL") ?? ""))
+    .find(Boolean);
+  if (refusal) throw new FairleadError("denied", `${capitalize(refusal)}.`);
+}
+
+/** Whoever may edit an Application may edit its outbox. So a message gets no template that its trigger does not send. */
+function chooseTemplates({ trigger, templates }: QueuedNotification, config: NotificationConfig): readonly string[] {
+  const conditions = config.triggers.get(trigger);
+  if (!Array.isArray(conditions)) return [trigger.replace(/^on-/, "app-")];
+  return (conditions.find(({ send }) => isSameJson(send, templates)) ?? conditions[0])?.send ?? [];
+}
+
 async function sendNotification(
   message: QueuedNotification,
   occurrences: readonly [Occurrence, ...Occurrence[]],
-  { settings, sources }: DeliveryServices,
+  { settings, sources, namespace }: DeliveryServices,
   transport: Transport,
 ): Promise<void> {
   const { application } = occurrences[0];
   const { config, project } = settings.getNotificationSettings(application);
   const [problem, service] = [findSubscriptionProblem(message, config), config.services.get(message.service)];
   if (problem || !service || service instanceof FairleadError) throw new FairleadError("input", problem ?? "");
+  if (service.type === "github") refuseForbiddenSources(application, settings.resolveProject(application).repositories);
   const readCommit = async (repoURL: string, commit: string) =>
     sources.readCommit(repoURL, commit, settings.resolveProject(application).repositories);
   const { prepareMessage } = await import("../../notifications/prepare.ts");
   const prepared = await prepareMessage({
     ...message,
+    templates: chooseTemplates(message, config),
     config,
     project,
     service,
     occurrences,
+    namespace,
     readCommit,
     now: Date.now(),
   });
@@ -101,7 +124,7 @@ async function sendNotification(
 async function sendStatus(
   message: QueuedCommitStatus,
   application: Application,
-  { settings }: DeliveryServices,
+  { settings, namespace }: DeliveryServices,
   { signal }: Transport,
 ) {
   const target = settings.resolveProject(application).findCommitStatusTarget(message.repoURL);
@@ -109,7 +132,11 @@ async function sendStatus(
   if (!target) return;
   const baseUrl = settings.getNotificationSettings(application).config.context.argocdUrl;
   const { sendCommitStatus } = await import("../../notifications/commit-status.ts");
-  await sendCommitStatus(message, application, target, { baseUrl, signal });
+  const subject = {
+    name: toInstanceName(application.metadata, namespace),
+    url: toApplicationUrl(baseUrl, application),
+  };
+  await sendCommitStatus(message, subject, target, signal);
 }
 
 /** Sends deliveries of one group as one message. */

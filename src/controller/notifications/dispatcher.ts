@@ -67,7 +67,7 @@ export class Dispatcher {
   }
 
   /** Called after the settings have changed. */
-  enqueueAll(): void {
+  retry(): void {
     for (const receiver of this.#receivers.values()) receiver.retry();
   }
 
@@ -88,8 +88,8 @@ export class Dispatcher {
       this.#shard.includes({ metadata: { namespace, name: nameReceiver(message) } });
     const listed = new Map(state.outbox.map((message) => [message.id, message]));
     for (const [id, delivery] of taken) {
-      // One that has been sent must not be taken again, even if this replica is out of its shard for a moment.
-      if (listed.has(id) && (isOwn(delivery.message) || delivery.isDone)) continue;
+      // One that has gone out must not be taken again, even if this replica is out of its shard for a moment.
+      if (listed.has(id) && (isOwn(delivery.message) || delivery.hasGone)) continue;
       this.#receivers.get(nameReceiver(delivery.message))?.remove(delivery);
       taken.delete(id);
     }
@@ -109,9 +109,10 @@ export class Dispatcher {
     const now = cluster.now();
     const application = { ...last, metadata: { deletionTimestamp: formatTimestamp(now), ...last.metadata } };
     const given = settings.getNotificationSettings(application);
-    const { all } = listSubscriptions(application.metadata, given.project?.annotations, given.config);
-    const subscriptions = settings.isPaused(application) ? [] : all;
-    const { state } = decideNotifications(application, parseNotificationState(application), subscriptions, given, now);
+    const { usable } = listSubscriptions(application.metadata, given.project?.annotations, given.config);
+    const subscriptions = settings.isPaused(application) ? [] : usable;
+    const stored = parseNotificationState(application);
+    const { state } = decideNotifications(application, { state: stored, subscriptions, settings: given, now });
     this.#take(application, abandonChange(state, now));
     this.#taken.delete(formatApp(application.metadata));
   }
@@ -133,10 +134,10 @@ export class Dispatcher {
 
   #handleDone(deliveries: readonly Delivery[], error: string | undefined): void {
     const { log, telemetry } = this.#services;
-    if (deliveries[0] && error === undefined) telemetry.recordDelivery(getServiceName(deliveries[0].message), true);
+    if (deliveries[0] && error === undefined) telemetry.recordDelivery(this.#nameService(deliveries[0]), true);
     for (const delivery of deliveries) {
       const { key: application, message } = delivery;
-      delivery.isDone = true;
+      delivery.hasGone = true;
       this.#writer.record(delivery, "done");
       if (error === undefined) log({ level: "info", application, message: `${describeMessage(message)} was sent.` });
       else
@@ -150,15 +151,22 @@ export class Dispatcher {
     const [{ message, application, key }] = batch;
     const cause = settings.getNotificationSettings(application).config.redact(getMessage(failure));
     const error = formatMessage(`${describeMessage(message)} is not sent yet. ${cause}`, LONGEST_ERROR);
-    telemetry.recordDelivery(getServiceName(message), false);
-    // A rate limit's text has a new time at each try, which is no news.
-    const gist = error.replace(/\d+/g, "");
+    telemetry.recordDelivery(this.#nameService(batch[0]), false);
+    // A refusal may have a new time or request ID at each try, which is no news. Another HTTP status is.
+    const gist = error.replace(/(?<![\w-])(?!\d{3}\b)[\w-]*\d[\w-]*/g, "");
     const news = batch.filter((each) => this.#lastErrors.get(each) !== gist);
     if (news.length > 0) log({ level: "warn", application: key, message: error });
     for (const delivery of news) {
       this.#lastErrors.set(delivery, gist);
       this.#writer.record(delivery, { error });
     }
+  }
+
+  /** The label of a metric. An outbox can be edited, so only a name that the settings have is taken. */
+  #nameService({ message, application }: Delivery): string {
+    if (message.type === "commitStatus") return "commit-status";
+    const { config } = this.#services.settings.getNotificationSettings(application);
+    return config.services.has(message.service) ? message.service : "unknown";
   }
 
   /** The revisions that any Application is syncing, as of the last second. */
@@ -175,6 +183,3 @@ export class Dispatcher {
     return this.#syncing.revisions;
   }
 }
-
-const getServiceName = (message: QueuedMessage): string =>
-  message.type === "notification" ? message.service : "commit-status";

@@ -35,6 +35,7 @@ export class Receiver {
   readonly #threads = new Map<string, Thread>();
   readonly #sentAt = new Map<string, number>();
   #outages = 0;
+  #lastError: string | undefined;
   /** When it may be tried again: by the back-off, and by its own `Retry-After`. */
   #backoffUntil = 0;
   #askedUntil = 0;
@@ -90,15 +91,18 @@ export class Receiver {
       const [first, ...others] = planned.filter((each) => this.#queues.get(each.key)?.includes(each));
       if (this.#loop.signal.aborted || (first && !(await this.#send([first, ...others])))) break;
     }
+    this.#expire();
     return findEarliest([wakeAt, batches.length > 0 ? 0 : undefined]);
   }
 
   /** Sends one message, and says whether the receiver is there for the next. */
   async #send(batch: Batch): Promise<boolean> {
     const { send, now, onDone } = this.#options;
+    for (const delivery of batch) delivery.hasGone = true;
     try {
       await send(batch, this.#threads);
     } catch (error) {
+      for (const delivery of batch) delivery.hasGone = false;
       this.#handleFailure(batch, error);
       return !(error instanceof OutageError);
     }
@@ -110,23 +114,28 @@ export class Receiver {
   }
 
   #handleFailure(batch: Batch, error: unknown): void {
-    const { onFailed, onDone } = this.#options;
     const now = this.#options.now();
-    onFailed(batch, error);
+    this.#options.onFailed(batch, error);
+    this.#lastError = getMessage(error);
     if (error instanceof OutageError) {
       this.#backoffUntil = now + computeDelay(++this.#outages, OUTAGE_BACKOFF);
       this.#askedUntil = now + Math.min(error.retryAfter, LONGEST_RETRY_AFTER);
     }
-    for (const delivery of batch) {
-      if (error instanceof OutageError) this.#moveToEnd(delivery.key);
-      else delivery.retryAt = now + computeDelay(++delivery.rejections, REJECTION_BACKOFF);
-    }
-    const expired = [...this.#queues.values()].flat().filter(({ time }) => time < now - GIVE_UP_AFTER);
-    for (const delivery of expired) this.remove(delivery);
-    if (expired.length > 0) onDone(expired, getMessage(error));
+    for (const delivery of error instanceof OutageError ? [] : batch)
+      delivery.retryAt = now + computeDelay(++delivery.rejections, REJECTION_BACKOFF);
+    this.#moveToEnd(batch[0].key);
   }
 
-  /** Lets other Applications go first, in case it is this one's message that the receiver breaks on. */
+  /** Gives up what has waited for too long, if the last round has had a failure. */
+  #expire(): void {
+    const [error, oldest] = [this.#lastError, this.#options.now() - GIVE_UP_AFTER];
+    this.#lastError = undefined;
+    const expired = error === undefined ? [] : [...this.#queues.values()].flat().filter(({ time }) => time < oldest);
+    for (const delivery of expired) this.remove(delivery);
+    if (expired.length > 0) this.#options.onDone(expired, error);
+  }
+
+  /** Lets other Applications go first, in case it is this one that breaks the receiver, or a shared message's template. */
   #moveToEnd(key: string): void {
     const queue = this.#queues.get(key);
     if (queue && this.#queues.delete(key)) this.#queues.set(key, queue);

@@ -8,7 +8,7 @@ import type { ProjectKeys } from "../../argo/settings/sops-keys.ts";
 import type { AppConfig } from "../../argo/settings/types.ts";
 import type { StoredRender } from "../../core/release.ts";
 import type { ValuesReference } from "../../core/values-reference.ts";
-import type { ChangedRepository } from "../../generators/subscription.ts";
+import type { ChangedRepository } from "../../generators/answer-cache.ts";
 import type { CommitReader } from "../../source/fetch/commit-reader.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
 import type { ManifestResponse } from "../../source/generate.ts";

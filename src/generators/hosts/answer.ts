@@ -35,11 +35,11 @@ async function listBranches(api: ScmReader, query: RemoteQuery<"branches">): Pro
   return all.filter(({ name }) => only === undefined || name === only);
 }
 
-async function hasPath(api: ScmReader, query: RemoteQuery<"path">): Promise<boolean> {
+async function confirmPath(api: ScmReader, query: RemoteQuery<"path">): Promise<boolean> {
   const dialect = DIALECTS[query.host.provider];
-  if (await dialect.findsPath(api, query)) return true;
-  // This takes the same right, and throws without it.
-  await dialect.readBranch(api, query.repository, query.branch.name);
+  if (await dialect.hasPath(api, query)) return true;
+  // This throws if the token lacks the right, or if the host does not have the commit yet.
+  await api.get(dialect.toCommitPath(query.repository, query.branch.commit));
   return false;
 }
 
@@ -57,6 +57,6 @@ export async function answerScmQuery(api: ScmReader, query: ScmQuery): Promise<R
     case "branches":
       return listBranches(api, query);
     case "path":
-      return hasPath(api, query);
+      return confirmPath(api, query);
   }
 }

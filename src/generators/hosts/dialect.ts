@@ -19,8 +19,9 @@ export interface HostDialect {
   listLabels?(api: ScmReader, repository: string): Promise<string[]>;
   listBranches(api: ScmReader, repository: string): Promise<ListedBranch[]>;
   readBranch(api: ScmReader, repository: string, name: string): Promise<ListedBranch>;
-  /** False may also mean that the token cannot see the repository. */
-  findsPath(api: ScmReader, query: RemoteQuery<"path">): Promise<boolean>;
+  toCommitPath(repository: string, commit: string): string;
+  /** False may also mean that the token cannot see the repository, or the commit. */
+  hasPath(api: ScmReader, query: RemoteQuery<"path">): Promise<boolean>;
 }
 
 export const name = z.string().check(z.minLength(1));

@@ -2,7 +2,7 @@
 import * as z from "zod/mini";
 import { readWholeList, type ScmReader } from "../../scm/whole-list.ts";
 import { encodePath, encodeSegment, type HostDialect, name, parseAnswer } from "./dialect.ts";
-import { findsContents, parsePullRequest } from "./github.ts";
+import { hasContents, parsePullRequest, toCommitPath } from "./github.ts";
 
 const REPOSITORY = z.object({
   id: z.int(),
@@ -60,5 +60,6 @@ export const GITEA: HostDialect = {
   async readBranch(api, repository, branch) {
     return parseBranch(api, (await api.get(`repos/${encodePath(repository)}/branches/${encodePath(branch)}`)).json);
   },
-  findsPath: findsContents,
+  toCommitPath: (repository, commit) => `${toCommitPath(repository, commit)}?stat=false&files=false`,
+  hasPath: hasContents,
 };

@@ -48,10 +48,14 @@ export function parsePullRequest(api: ScmReader, item: unknown): ListedPullReque
   return { number, title, author: user?.login ?? "", ...branches, labels: labels?.map((each) => each.name) ?? [] };
 }
 
-export async function findsContents(api: ScmReader, query: RemoteQuery<"path">): Promise<boolean> {
+export async function hasContents(api: ScmReader, query: RemoteQuery<"path">): Promise<boolean> {
   const { repository, branch, path } = query;
   const contents = `repos/${encodePath(repository)}/contents${path && `/${encodePath(path)}`}`;
   return (await readIfFound(api, `${contents}?ref=${encodeURIComponent(branch.commit)}`)) !== undefined;
+}
+
+export function toCommitPath(repository: string, commit: string): string {
+  return `repos/${encodePath(repository)}/git/commits/${encodeSegment(commit)}`;
 }
 
 function parseBranch(api: ScmReader, item: unknown) {
@@ -89,5 +93,6 @@ export const GITHUB: HostDialect = {
   async readBranch(api, repository, branch) {
     return parseBranch(api, (await api.get(`repos/${encodePath(repository)}/branches/${encodePath(branch)}`)).json);
   },
-  findsPath: findsContents,
+  toCommitPath,
+  hasPath: hasContents,
 };

@@ -96,7 +96,8 @@ export const GITLAB: HostDialect = {
     const { json } = await api.get(`${toProjectPath(repository)}/repository/branches/${encodeSegment(branch)}`);
     return parseBranch(api, json);
   },
-  async findsPath(api, { repository, branch, path }) {
+  toCommitPath: (repository, commit) => `${toProjectPath(repository)}/repository/commits/${encodeSegment(commit)}`,
+  async hasPath(api, { repository, branch, path }) {
     const [root, ref] = [`${toProjectPath(repository)}/repository`, branch.commit];
     if (path && (await readIfFound(api, `${root}/files/${encodeSegment(path)}?${new URLSearchParams({ ref })}`)))
       return true;

@@ -34,7 +34,8 @@ async function sendMail(
     signal.throwIfAborted();
     const message = `The mail server ${host} did not take it: ${getMessage(error).split("\n")[0]?.slice(0, 200)}.`;
     const code = getNumber(error, "responseCode");
-    const isFinal = code === undefined ? getText(error, "code") === "EENVELOPE" : code >= 500;
+    // 535 refuses the login, and so every message.
+    const isFinal = code === undefined ? getText(error, "code") === "EENVELOPE" : code >= 500 && code !== 535;
     throw isFinal ? new FairleadError("failed", message) : new OutageError(message);
   } finally {
     transport.close();

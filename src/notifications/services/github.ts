@@ -8,7 +8,8 @@ import type { ScmApi } from "../../scm/api.ts";
 import { DRIVERS } from "../../scm/providers/drivers.ts";
 import { toApiUrl } from "../../scm/pull-request.ts";
 import { cutDescription, toRepoPath } from "../../scm/statuses.ts";
-import { trimSlashes } from "../../source/url.ts";
+import { FULL_COMMIT } from "../../source/fetch/git/refs.ts";
+import { parseRepoAddress, trimSlashes } from "../../source/url.ts";
 import { withScmApi } from "../scm.ts";
 import type { SendContext, ServiceDriver } from "./driver.ts";
 
@@ -26,10 +27,14 @@ function buildMessage(content: MessageContent) {
   const description = cutDescription(content.isBuiltIn ? summary.cause || summary.title : content.renderText());
   const builtIn = {
     state: STATES[summary.severity],
-    label: `fairlead/${summary.applications[0]?.name}`,
+    label: `fairlead/${content.instanceName}`,
     targetURL: summary.url,
   };
-  const status = content.get("github") ? read("status") : builtIn;
+  // No later message would end the `pending` of these two.
+  const isOfNoCommit = summary.trigger === "on-created" || summary.trigger === "on-deleted";
+  const status = content.get("github") ? read("status") : isOfNoCommit ? undefined : builtIn;
+  const commit = content.get("github") ? undefined : summary.commits.find(({ revision }) => FULL_COMMIT.test(revision));
+  const repoURL = commit?.repoURL || content.render(["github", "repoURLPath"], {}, FIRST_SOURCE);
   const [deployment, comment, checkRun] = ["deployment", "pullRequestComment", "checkRun"].map(read);
   const option = (name: string): unknown => content.get("github", "deployment", name);
   const output = content.get("github", "checkRun", "output")
@@ -37,8 +42,9 @@ function buildMessage(content: MessageContent) {
     : undefined;
   const eventType = content.render(["github", "repositoryDispatch", "event_type"]);
   return {
-    repository: toFullName(content.render(["github", "repoURLPath"], {}, FIRST_SOURCE)),
-    revision: content.render(["github", "revisionPath"], {}, FIRST_REVISION).trim(),
+    repository: toFullName(repoURL),
+    host: content.get("github", "repoURLPath") ? undefined : parseRepoAddress(repoURL.trim())?.host,
+    revision: commit?.revision ?? content.render(["github", "revisionPath"], {}, FIRST_REVISION).trim(),
     status: status && {
       state: status.state,
       context: status.label,
@@ -132,10 +138,15 @@ function toLogin(options: ServiceOptions<"github">, { config }: SendContext) {
   return { apiUrl, repoURL: base, credentials, tokenSource: "the service github", accessAdvice: ACCESS };
 }
 
+const withoutPrefix = (host: string): string => host.replace(/^(?:api|ssh|www)\./, "");
+
 export const prepareGitHub: ServiceDriver<"github"> = ({ options }, content) => {
   const message = buildMessage(content);
   if (!/^(?!\.+\/)[\w.-]+\/(?!\.+$)[\w.-]+$/.test(message.repository))
     throw new FairleadError("input", "repoURLPath does not give the URL of a repository on GitHub.");
+  const own = new URL(options.enterpriseBaseURL ?? "https://github.com").hostname;
+  if (message.host !== undefined && withoutPrefix(message.host) !== withoutPrefix(own))
+    throw new FairleadError("input", `Its repository is on ${message.host}, and the service is for ${own}.`);
   if (!/^\w[\w.+-]*$/.test(message.revision)) throw new FairleadError("input", "revisionPath does not give a commit.");
   return {
     payload: message,

@@ -15,12 +15,9 @@ const ICONS = { error: ":x:", info: ":information_source:", success: ":white_che
 const MOST_THREADS = 10_000;
 /** The errors of Slack's own, which it gives in an answer of 200. */
 const OUTAGES = [
-  "ratelimited",
-  "rate_limited",
-  "service_unavailable",
-  "internal_error",
-  "fatal_error",
-  "request_timeout",
+  ...["ratelimited", "rate_limited", "service_unavailable", "internal_error", "fatal_error", "request_timeout"],
+  ...["not_authed", "invalid_auth", "account_inactive", "token_revoked", "token_expired"],
+  ...["channel_not_found", "not_in_channel", "is_archived"],
 ];
 
 function formatMarkup(summary: Summary): string {

@@ -84,9 +84,9 @@ function chooseReceivers(
   warn: (message: string) => void,
 ): Subscription[] {
   if (recipients?.length) return recipients.map((each) => ({ trigger, ...parseDestination(each) }));
-  const { all, problems } = listSubscriptions(application.metadata, project?.annotations, config);
+  const { usable, problems } = listSubscriptions(application.metadata, project?.annotations, config);
   for (const { message } of problems) warn(message);
-  return all.filter((each) => each.trigger === trigger);
+  return usable.filter((each) => each.trigger === trigger);
 }
 
 async function tryMessage(
@@ -142,6 +142,7 @@ export async function testNotification(user: UserConnection, options: Options): 
       ...settings,
       templates,
       occurrences: [occurrence] as const,
+      namespace: getControllerNamespace(application),
       readCommit: createReader(pool, repositories, signal),
       now,
     };

@@ -1,4 +1,6 @@
 /** Sends the few requests that no program sends for us, with a repository's proxy and certificates. */
+import { withChildAbort } from "../../core/abort.ts";
+import { formatDuration } from "../../core/units.ts";
 import type { RepositoryCredentials } from "../source.ts";
 import type { ProgramEnv } from "../workspace/program.ts";
 import { readProxyEnv, selectProxy } from "./proxy.ts";
@@ -57,6 +59,25 @@ export async function streamRequest<T>(
   } finally {
     await agent.destroy();
   }
+}
+
+/** Gives a request `limit` milliseconds. Its failure has a message that says why. */
+export function withTimeLimit<T>(
+  limit: number,
+  signal: AbortSignal | undefined,
+  request: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  return withChildAbort([signal], async (controller) => {
+    const timer = setTimeout(() => controller.abort(new Error(`no answer within ${formatDuration(limit)}`)), limit);
+    try {
+      return await request(controller.signal);
+    } catch (error) {
+      // A name with several addresses fails with an AggregateError, which has no message of its own.
+      throw error instanceof AggregateError ? error.errors[0] : error;
+    } finally {
+      clearTimeout(timer);
+    }
+  });
 }
 
 /** Reads a body that is small enough to keep in memory. */

@@ -1,6 +1,7 @@
 /** The pure parts of the pull request, SCM provider and plugin generators. */
+
 import { describe, expect, test } from "vitest";
-import { planAppSetChanges } from "../../../src/argo/appset/changes.ts";
+import { planAppSetChanges, prepareDeletion } from "../../../src/argo/appset/changes.ts";
 import { getPollInterval } from "../../../src/argo/appset/generators/remote.ts";
 import { toBranchSlug } from "../../../src/argo/appset/generators/slug.ts";
 import { Fleet } from "../../../src/argo/handover/fleet.ts";
@@ -136,14 +137,19 @@ describe("a set", () => {
   });
 
   test("leaves a closed pull request's objects to go as a person's deletion does, but not those of a rename", async () => {
-    const membersNamed = (name: string) => membersOf(setOf([pullRequests()], named(name)), giving([pull(1)]));
-    const [[old], [renamed]] = [await membersNamed("old"), await membersNamed("new")];
-    const successor = withMetadata({ uid: "new" }, renamed);
-    const listed = { group: "argoproj.io", kind: "Application", namespace: "home", name: "old", requiresPruning: true };
-    const set = { ...setOf([]), status: { resources: [listed] } };
-    const isDropped = (...others) =>
-      new Fleet([set, old, ...others].map(toFleetMember), { isPaused: () => false }, "home").isDropped(old);
-    expect([isDropped(), isDropped(successor)]).toEqual([false, true]);
+    const [made] = await membersOf(setOf([pullRequests()], named("old")), giving([pull(1)]));
+    const old = withMetadata({ finalizers: ["resources-finalizer.argocd.argoproj.io"] }, made);
+    const set = setOf([pullRequests()], named("new"));
+    const isDropped = async (answer) => {
+      const deleted = prepareDeletion(old, await plan(set, giving(answer), [old]));
+      return new Fleet([set, deleted].map(toFleetMember), { isPaused: () => false }, "home").isDropped(deleted);
+    };
+    expect([await isDropped([]), await isDropped([pull(1)])]).toEqual([false, true]);
+  });
+
+  test("keeps what another generator made when an empty list of pull requests takes its place", async () => {
+    const live = await membersOf(setOf([list({ number: "1" })], BY_NUMBER), giving([]));
+    expect(await plan(setOf([pullRequests()], BY_NUMBER), giving([]), live)).toMatchObject({ deletions: [] });
   });
 
   test.for([

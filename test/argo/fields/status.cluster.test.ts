@@ -13,7 +13,9 @@ test("the status names each field and setting that is refused or flagged", async
     await eventually(async () => {
       const { conditions = [], operationState } = (await home.get(`${subject.kind}/case-${index}`)).status ?? {};
       const told = [...conditions, { type: operationState?.phase, message: operationState?.message }];
-      const type = expect.stringMatching(each.outcome === "refused" ? /Error/ : /^(UnsupportedField|Notification)Warning$/);
+      const type = expect.stringMatching(
+        each.outcome === "refused" ? /Error/ : /^(UnsupportedField|Notification)Warning$/,
+      );
       expect(told, each.name).toContainEqual(
         expect.objectContaining({ type, message: expect.stringContaining(each.name) }),
       );

@@ -48,17 +48,14 @@ export function follow(data: Record<string, string>, triggers: string[], marks: 
   const subscribed = Object.fromEntries(
     triggers.map((each) => [`notifications.argoproj.io/subscribe.${each}.chat`, ""]),
   );
-  const { all } = listSubscriptions({ annotations: subscribed }, undefined, config);
+  const { usable } = listSubscriptions({ annotations: subscribed }, undefined, config);
   let [state, now] = [{ outbox: [], snapshots: {} }, NOW];
-  const step = (app) => {
+  const step = (app, isTakingOver = false) => {
     const annotations = { "notified.notifications.argoproj.io": JSON.stringify(step.marks) };
     now += 1000;
     const decision = decideNotifications(
       { ...app, metadata: { ...app.metadata, annotations } },
-      state,
-      all,
-      { config },
-      now,
+      { state, subscriptions: usable, settings: { config }, now, isTakingOver },
     );
     Object.assign(step, { marks: Object.fromEntries(decision.marks), wakeAt: decision.wakeAt });
     state = { ...decision.state, outbox: [] };

@@ -14,17 +14,20 @@ const broken = application({
 /** Each step is the Application's status, the commit that was compared, and the digest of its manifests. */
 function report(steps, { isNew = false } = {}) {
   let state = { outbox: [], snapshots: {} };
-  const told = steps.flatMap(([app, id, digest], index) => {
+  const told = steps.flatMap(([app, id, digest, more], index) => {
     const error = app === broken ? "all.yaml:3 is not valid" : undefined;
     const last = {
       specHash: "s",
       error,
       comparison: { digest },
       tried: { commits: [{ repoURL: SOURCE.repoURL, id }] },
+      ...more,
     };
-    const before = index === 0 && isNew ? { metadata: {} } : app;
+    const commits = [{ repoURL: SOURCE.repoURL, revision: "main", id: steps[index - 1]?.[1] }];
+    const metadata = { annotations: { "fairlead.dev/progress": JSON.stringify({ commits, time: 0 }) } };
+    const before = index === 0 && isNew ? { metadata: {} } : { ...app, metadata };
     state = decideCommitStatuses(
-      { before, application: app, last, isEnabled: () => true, now: index },
+      { before, application: app, last, isEnabled: (url) => url === SOURCE.repoURL, now: index },
       { ...state, outbox: [] },
     );
     return state.outbox;
@@ -94,6 +97,33 @@ test.for([
       [application(), "c0", "m0"],
     ],
     [],
+  ],
+  [
+    "an outage while a commit is pending",
+    [
+      [running, "c1", "m1"],
+      [broken, undefined],
+      [broken, "c1", undefined, { isOutage: true }],
+      [failed(), "c1", "m1"],
+    ],
+    ["c1 pending", "c1 failure"],
+  ],
+  [
+    "an error that no commit has brought",
+    [
+      [application(), "c1", "m0"],
+      [broken, "c1"],
+      [application(), "c1", "m0"],
+    ],
+    [],
+  ],
+  [
+    "a move to a repository with no statuses",
+    [
+      [running, "c1", "m1"],
+      [running, "c2", "m2", { tried: { commits: [{ repoURL: "https://other.invalid/a/b", id: "c2" }] } }],
+    ],
+    ["c1 pending", "c1 superseded"],
   ],
   ["an app with no automated sync", [[manual(application({ sync: "OutOfSync" })), "c1", "m1"]], ["c1 pending"]],
 ])("%s", ([, steps, states]) => {

@@ -38,6 +38,17 @@ test("only a trigger that reads the clock is looked at again", () => {
   expect([plain.wakeAt, timed.wakeAt]).toEqual([undefined, expect.any(Number)]);
 });
 
+test("a condition that throws counts as false", () => {
+  const when = "now().Add(duration('99999999999h')).Format('2006') != ''";
+  expect(follow(own({ when }), ["on-x"])(application())).toEqual([]);
+});
+
+test("a takeover is no news, but a recovery during one is", () => {
+  const step = follow({}, ["on-deployed", "on-health-degraded", "on-recovered"]);
+  step(application({ health: "Degraded" }));
+  expect(step(application(), true)).toEqual(["on-recovered"]);
+});
+
 const BUILT_IN = ["on-deployed", "on-recovered", "on-health-degraded", "on-sync-failed", "on-sync-status-unknown"];
 const degraded = application({ health: "Degraded" });
 const newValues = { ...SOURCE, helm: { values: "tag: 2" } };

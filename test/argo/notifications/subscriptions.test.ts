@@ -11,12 +11,12 @@ const SECRETS = { "slack-token": "xoxb-12345678\n", hook: "s3cr3t", teams: "http
 const on = (name: string, value = "") => ({ [`notifications.argoproj.io/${name}`]: value });
 
 function list(annotations: object, data: object = {}, { labels = {}, project = {} } = {}) {
-  const { all, problems } = listSubscriptions(
+  const { usable, problems } = listSubscriptions(
     { annotations, labels },
     project,
     parseNotificationConfig({ ...BASE, ...data }, SECRETS),
   );
-  return [...all.map((each) => Object.values(each).join(" ").trim()), ...problems.map(({ message }) => message)];
+  return [...usable.map((each) => Object.values(each).join(" ").trim()), ...problems.map(({ message }) => message)];
 }
 
 test.for([

@@ -9,7 +9,7 @@ export interface GeneratorIds {
   readonly emptyGenerators: ReadonlyMap<string, string>;
   /** The ids of the other generators, and of the pull requests that they gave. */
   readonly knownIds: ReadonlySet<string>;
-  /** Whether a host has listed pull requests, so that the set may rightly have no Application. */
+  /** Whether a host has listed pull requests, so that one that Argo CD has made an Application for may have closed. */
   readonly hasListedPullRequests: boolean;
 }
 
@@ -22,7 +22,7 @@ function getLineage({ metadata }: KubeObject): string[] | undefined {
 }
 
 /** The ids of the pull requests that an Application was made for. */
-export function getPullRequestIds(application: KubeObject): string[] {
+function getPullRequestIds(application: KubeObject): string[] {
   return getLineage(application)?.filter((id) => id.includes("#")) ?? [];
 }
 
@@ -48,5 +48,6 @@ export function findEmptyGenerator(
   const own = lineage?.findLast((id) => emptyGenerators.has(id));
   if (own !== undefined) return emptyGenerators.get(own);
   const [any] = lineage?.every((id) => knownIds.has(id)) ? [] : emptyGenerators.values();
-  return any ?? (isSetEmpty && !hasListedPullRequests ? "spec.generators" : undefined);
+  const mayHaveClosed = hasListedPullRequests && !lineage;
+  return any ?? (isSetEmpty && !mayHaveClosed ? "spec.generators" : undefined);
 }

@@ -1,7 +1,7 @@
 /** When a set asks again. */
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { AnswerCache, isAffected } from "../../src/generators/answer-cache.ts";
 import { RemoteClient } from "../../src/generators/client.ts";
-import { isAffected, RemoteSubscription } from "../../src/generators/subscription.ts";
 import { startHost } from "./stand-in.ts";
 
 const host = { provider: "github", isApiTemplated: false } as const;
@@ -14,7 +14,7 @@ afterEach(() => void vi.useRealTimers());
 
 function subscribe(pollEvery?: number) {
   const onChange = vi.fn();
-  const subscription = new RemoteSubscription(onChange);
+  const answers = new AnswerCache(onChange);
   /** Gives the kinds of the queries that were sent. */
   const run = async (meanwhile = () => {}) => {
     const sent: string[] = [];
@@ -25,10 +25,10 @@ function subscribe(pollEvery?: number) {
       meanwhile();
       return { askedAt, answer: Promise.resolve([]) };
     };
-    await subscription.run(send, (ask) => Promise.all([ask(PULLS, pollEvery), ask(PULLS, pollEvery), ask(PATH)]));
+    await answers.run(send, (ask) => Promise.all([ask(PULLS, pollEvery), ask(PULLS, pollEvery), ask(PATH)]));
     return sent;
   };
-  return { subscription, onChange, run };
+  return { answers, onChange, run };
 }
 
 test("it asks once, and again only at its poll", async () => {
@@ -43,20 +43,20 @@ test("it asks once, and again only at its poll", async () => {
 });
 
 test("with no poll, it asks again only for its own webhook or a refresh", async () => {
-  const { run, onChange, subscription } = subscribe();
+  const { run, onChange, answers } = subscribe();
   await run();
   vi.advanceTimersByTime(1e9);
-  subscription.onWebhook({ ...SHOP, path: "acme/blog" });
+  answers.onWebhook({ ...SHOP, path: "acme/blog" });
   expect([await run(), onChange.mock.calls]).toEqual([[], []]);
-  subscription.onWebhook(SHOP);
+  answers.onWebhook(SHOP);
   expect([await run(), onChange.mock.calls]).toEqual([["pullRequests"], [[]]]);
-  subscription.refresh();
-  expect(await run()).toEqual(["pullRequests"]);
+  answers.refresh();
+  expect(await run()).toEqual(["pullRequests", "path"]);
 });
 
 test("an answer that was on its way when a webhook came is not kept", async () => {
-  const { run, subscription } = subscribe();
-  await run(() => subscription.onWebhook(SHOP));
+  const { run, answers } = subscribe();
+  await run(() => answers.onWebhook(SHOP));
   expect(await run()).toEqual(["pullRequests"]);
 });
 

@@ -40,7 +40,7 @@ export function isAffected(query: RemoteQuery, { provider, path, id }: ChangedRe
     : isNamed(query.repository, query.host, (name) => name === changed, query.repository === String(id));
 }
 
-export class RemoteSubscription {
+export class AnswerCache {
   readonly #onChange: () => void;
   readonly #entries = new Map<string, Entry>();
   #since = performance.now();
@@ -77,9 +77,9 @@ export class RemoteSubscription {
     return result;
   }
 
-  /** Has the next run ask everything again, but for what a commit holds. */
+  /** Has the next run ask everything again. */
   refresh(): void {
-    this.#expire(({ kind }) => kind !== "path");
+    this.#expire(() => true);
   }
 
   /** Has the next run ask for the lists again, as after a failure that an item which has since gone may have caused. */
