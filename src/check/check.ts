@@ -1,5 +1,6 @@
 /** Checks a repository: it reports on every Application and set that its files lead to. */
 
+import { NOTIFICATIONS_CONFIG_MAP } from "../argo/notifications/config.ts";
 import { CONFIG_MAP } from "../argo/settings/config.ts";
 import type { UnsupportedSetting } from "../argo/settings/objects.ts";
 import { FairleadError } from "../core/errors.ts";
@@ -42,7 +43,8 @@ export async function checkRepository(path: string, options: CheckOptions): Prom
     },
   };
   const found = await scanRepository(deps).finally(() => renderer.close());
-  if (found.apps.length + found.sets.length + found.findings.length > 0) {
+  const hasNotifications = found.argoObjects.some(({ object }) => object.metadata.name === NOTIFICATIONS_CONFIG_MAP);
+  if (found.apps.length + found.sets.length + found.findings.length > 0 || hasNotifications) {
     const secrets = [...given, ...found.argoObjects].map(({ object }) => object);
     return redactMessages(buildReport(found, given, workTree.scope === "."), createRedactor(secrets));
   }

@@ -17,6 +17,7 @@ export function sendCommitStatus(
     apiUrl,
     repoURL,
     credentials,
+    username: provider === "gitea" && !credentials.bearerToken ? credentials.username : undefined,
     tokenSource: "the repository's Secret",
     accessAdvice: STATUS_ACCESS[provider],
   };

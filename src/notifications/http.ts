@@ -1,6 +1,7 @@
 /** Sends a service's HTTP requests. It follows no redirect, since only the configuration may choose an address. */
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { getText } from "../core/json.ts";
+import type { Labels } from "../core/object.ts";
 import { SECOND } from "../core/units.ts";
 import { type HttpRequest, sendRequest, withTimeLimit } from "../source/fetch/http.ts";
 import { getRequestedWait } from "../source/fetch/retry-after.ts";
@@ -22,11 +23,15 @@ export function toBasicAuth(login: { username: string; password: string } | unde
     : {};
 }
 
-/** The receiver's own reason. A page of HTML has none, and a receiver may repeat the path, which is often the secret. */
-function quoteAnswer(text: string, { pathname, search }: URL, { config }: SendContext): string {
+/** The receiver's own reason. A page of HTML has none, and a receiver may repeat the address and the login. */
+function quoteAnswer(text: string, { pathname, search }: URL, headers: Labels, { config }: SendContext): string {
   if (text.trimStart().startsWith("<")) return "";
-  const parts = `${pathname}${search}`.match(/[^/?&=]{8,}/g) ?? [];
-  const masked = parts.reduce((rest, part) => rest.replaceAll(part, "…"), config.redact(text));
+  const parts = [
+    ...(pathname.match(/[^/]{8,}/g) ?? []),
+    ...(search.match(/(?<==)[^&]{4,}/g) ?? []),
+    ...(headers.authorization?.split(" ").slice(-1) ?? []),
+  ];
+  const masked = config.redact(parts.reduce((rest, part) => rest.replaceAll(part, "…"), text));
   const line = masked.replace(/[\s\p{Cc}]+/gu, " ").trim();
   return line && ` (${line.slice(0, LONGEST_QUOTE)})`;
 }
@@ -50,7 +55,7 @@ export async function callService(
   });
   const { ok, status } = response;
   if (ok) return response;
-  const answer = `${url.host} answered with ${status}${quoteAnswer(await response.text(), url, context)}.`;
+  const answer = `${url.host} answered with ${status}${quoteAnswer(await response.text(), url, headers, context)}.`;
   if (status >= 500 || [401, 408, 429].includes(status))
     throw new OutageError(answer, getRequestedWait(response.headers, Date.now()));
   throw new FairleadError(

@@ -11,6 +11,7 @@ export interface ScmLogin {
   /** Its owner chooses the installation of a GitHub App that names none. */
   readonly repoURL: string;
   readonly credentials: RepositoryCredentials;
+  readonly username?: string;
   /** Where the credentials are from, and which rights they need, for the message of a refusal. */
   readonly tokenSource: string;
   readonly accessAdvice: string;
@@ -32,7 +33,7 @@ export async function withScmApi(
   const value = await readToken(login, signal).catch((error: unknown) => {
     throw error instanceof FairleadError ? new OutageError(error.message) : error;
   });
-  const token = { value, source };
+  const token = { value, source, username: login.username };
   try {
     await use(new ScmApi({ apiUrl, token, accessAdvice, transport: credentials, env: process.env, signal }));
   } catch (error) {

@@ -55,6 +55,10 @@ async function readAnswer({ status, headers, body }: HttpAnswer): Promise<Answer
   return { status, headers, text: Buffer.concat(chunks).toString() };
 }
 
+function toAuthorization({ value, username }: ScmToken): string {
+  return username ? `Basic ${Buffer.from(`${username}:${value}`).toString("base64")}` : `Bearer ${value}`;
+}
+
 /** The query of the next page. The rest of the link is dropped: behind a proxy it names another origin. */
 export function getNextQuery(query: string, headers: Headers): string | undefined {
   const linked = /<[^>?]*(\?[^>]*)>\s*;\s*rel="?next\b/.exec(headers.get("link") ?? "")?.[1];
@@ -78,7 +82,9 @@ export class ScmApi {
     this.#options = options;
     this.#root = new URL(`${options.apiUrl}/`);
     const token = options.token?.value;
-    const redactEncodings = createValueRedactor(token ? [token] : []);
+    const redactEncodings = createValueRedactor(
+      options.token ? [toAuthorization(options.token), options.token.value] : [],
+    );
     this.#redact = (text) => (token ? redactEncodings(text).replaceAll(token, MASK) : text);
   }
 
@@ -153,7 +159,7 @@ export class ScmApi {
     const { token, transport = {}, env, signal, requestTimeout = REQUEST_TIMEOUT } = this.#options;
     const headers = {
       accept: "application/json",
-      ...(token && { authorization: `Bearer ${token.value}` }),
+      ...(token && { authorization: toAuthorization(token) }),
       ...(etag && { "if-none-match": etag }),
       "user-agent": "fairlead",
       ...(body && { "content-type": "application/json" }),

@@ -100,6 +100,8 @@ export async function findPullRequest(env: ScmEnv, url?: string): Promise<PullRe
 export interface ScmToken {
   readonly value: string;
   readonly source: string;
+  /** With this, `value` may be a password too. Only Gitea takes that. */
+  readonly username?: string;
 }
 
 /** The variable that is for a public host, unless the CI has it for its own. */

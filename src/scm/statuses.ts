@@ -25,7 +25,7 @@ const LONGEST_DESCRIPTION = { github: 140, gitlab: 255, gitea: 500 };
 export const STATUS_ACCESS: Readonly<Record<ScmProvider, string>> = {
   github: "It needs the permission `statuses: write`, or as a classic token the repo:status scope.",
   gitlab: "It needs the api scope, and a role that may push to the branch.",
-  gitea: "It must be a token, and not a password, with the scope write:repository.",
+  gitea: "It needs the scope write:repository.",
 };
 
 /** Cuts a text to what the host takes. */

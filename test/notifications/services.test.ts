@@ -45,6 +45,23 @@ describe("webhook", () => {
     expect(ci.documents).toEqual([{ text: HOSTILE, key: "k3y-k3y", by: "Ada <ada@example.com>" }]);
   });
 
+  test.for([
+    [`{"a": "${MESSAGE.replace("}}", '| replace "\\"" "\\\\\\"" }}')}"}`, { a: HOSTILE }],
+    ['["{{ join "\\",\\"" (list .app.metadata.name .app.status.operationState.message) }}"]', ["shop", HOSTILE]],
+    [`payload={"a": "${MESSAGE}"}`, { a: HOSTILE }],
+  ])("the body %s is the JSON that it means", async ([Body, expected]) => {
+    const data = { ...service("http://127.0.0.1/"), ...template({ webhook: { ci: { Method: "POST", Body } } }) };
+    const { method, body } = (await prepare(data, "ci", hostile)).payload;
+    expect([method, JSON.parse(new URLSearchParams(body).get("payload") ?? body)]).toEqual(["POST", expected]);
+  });
+
+  test("a refusal that repeats the request shows no part of its login", async () => {
+    const ci = await startReceiver(({ path, headers }) => ({ status: 400, body: `${path} ${headers.authorization}` }));
+    const data = service(`${ci.url}/?k=$query`, { basicAuth: { username: "bob", password: "$password" } });
+    const secrets = { query: "SEKRET3 a+b/c=", password: "SEKRET5pw" };
+    await expect(send(data, "ci", { secrets })).rejects.toThrow("(/?k=… Basic …)");
+  });
+
   test("a form's values are encoded", async () => {
     const headers = [{ name: "Content-Type", value: "application/x-www-form-urlencoded" }];
     const data = {
@@ -163,10 +180,10 @@ describe("slack", () => {
   });
 
   test("its errors are told apart", async () => {
-    const { slack, service } = await startSlack({ ok: false, error: "channel_not_found" });
+    const { slack, service } = await startSlack({ ok: false, error: "invalid_blocks" });
     await expect(send(service, "slack:ops")).rejects.toMatchObject({
       code: "failed",
-      message: "Slack answered with channel_not_found.",
+      message: "Slack answered with invalid_blocks.",
     });
     slack.answer = () => ({ status: 429, headers: { "retry-after": "30" } });
     await expect(send(service, "slack:ops")).rejects.toMatchObject({ retryAfter: 30_000 });

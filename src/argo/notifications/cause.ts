@@ -17,9 +17,19 @@ export interface Cause {
 const FIX = /^\s*Fix: (.*)/;
 const EVIDENCE = /^\s*│ (.*)/;
 
+const LONGEST_HEADLINE = 600;
+
+/** Splits a message into lines, of which the first has the cause. A program's error has a mere heading there. */
+export function splitMessage(message: string): string[] {
+  const lines = message.split("\n");
+  if (!lines[0]?.endsWith(":")) return lines;
+  const joined = message.replace(/\s*\n\s*(?:Error: )?/g, " ").trim();
+  return joined.length > LONGEST_HEADLINE ? [`${joined.slice(0, LONGEST_HEADLINE)}…`, ...lines.slice(1)] : [joined];
+}
+
 /** Parses a message whose first line has the root cause, as `explain` makes the rest. */
 export function parseCause(explanation: string): Cause {
-  const [first = "", ...lines] = explanation.split("\n");
+  const [first = "", ...lines] = splitMessage(explanation);
   const evidence = lines.flatMap((line) => EVIDENCE.exec(line)?.[1] ?? []);
   // The first line ends with the start of the evidence, which the details have whole.
   const repeatedAt = evidence[0] ? first.indexOf(`: ${evidence[0].slice(0, 40)}`) : -1;
@@ -54,5 +64,8 @@ export function listCommonWords({ headline, evidence }: Cause, own: readonly (st
   if (holder) return [holder];
   // Containers that crash differ only in their last words.
   const texts = [headline, evidence.at(-1) ?? ""].map((text) => text.replace(PARTICULARS, ""));
-  return (texts.join(" ").match(/[\w./:@-]*\w/g) ?? []).filter((word) => !own.includes(word));
+  const words = texts.join(" ").match(/[\w./:@-]*\w/g) ?? [];
+  const withoutFolder = (word: string): string =>
+    word.slice(own.find((name) => name && word.startsWith(`${name}/`))?.length);
+  return words.filter((word) => !own.includes(word)).map(withoutFolder);
 }

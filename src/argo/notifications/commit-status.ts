@@ -8,6 +8,7 @@ import type { LastComparison } from "../status/comparison.ts";
 import { findReportedCause } from "../status/summary.ts";
 import { assessWaitState } from "../status/wait-state.ts";
 import { formatMessage } from "../status/wording.ts";
+import { splitMessage } from "./cause.ts";
 import type { CommitState, NotificationState, QueuedCommitStatus, TrackedChange } from "./state.ts";
 
 export interface CommitStatusInput {
@@ -24,10 +25,7 @@ const LONGEST_DESCRIPTION = 500;
 
 /** GitHub shows 140 characters, so the reason's code and the name of a pod make room for the cause. */
 function toCommitState(state: CommitState["state"], text: string): CommitState {
-  const [headline = ""] = text
-    .replace(/^[A-Z]\w+: /, "")
-    .replace(/(?<=: )Pod\/\S+/, "a pod")
-    .split("\n");
+  const [headline = ""] = splitMessage(text.replace(/^[A-Z]\w+: /, "").replace(/(?<=: )Pod\/\S+/, "a pod"));
   return { state, description: formatMessage(headline, LONGEST_DESCRIPTION) };
 }
 

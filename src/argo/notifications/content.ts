@@ -1,6 +1,6 @@
 /** What a service makes its request from: the user's templates, with the built-in summary for what those leave out. */
 import { FairleadError } from "../../core/errors.ts";
-import { type FieldPath, type Fields, getIn, isFields, parseJson } from "../../core/json.ts";
+import { type FieldPath, type Fields, getFields, getIn, isFields, parseJson } from "../../core/json.ts";
 import { formatPath } from "../../source/parse/objects.ts";
 import { toInstanceName } from "../api/application.ts";
 import { fixed, text } from "../template/functions/define.ts";
@@ -38,6 +38,14 @@ export function findOwnTemplates(
     if (!template || template instanceof FairleadError) return [];
     return getIn(template.fields, "message") || getIn(template.fields, ...block) ? template : [];
   });
+}
+
+/** A field of a template. As in Argo CD, the case of its name does not count. */
+function getField(value: unknown, [name, ...rest]: FieldPath): unknown {
+  if (name === undefined) return value;
+  const isLike = (key: string): boolean => key.toLowerCase() === String(name).toLowerCase();
+  const other = Object.keys(getFields(value)).find(isLike);
+  return getField(getIn(value, name) ?? (other && getIn(value, other)), rest);
 }
 
 export class MessageContent {
@@ -85,13 +93,13 @@ export class MessageContent {
 
   /** A field as it is written. */
   get(...path: FieldPath): unknown {
-    return this.#templates.map(({ fields }) => getIn(fields, ...path)).find((each) => !isNil(each));
+    return this.#templates.map(({ fields }) => getField(fields, path)).find((each) => !isNil(each));
   }
 
   /** Renders a field. The last template that gives any text for it wins. With none, it renders `fallback`. */
   render(path: FieldPath, format: TextFormat = {}, fallback = ""): string {
     for (const { name, fields } of this.#templates) {
-      const source = getIn(fields, ...path);
+      const source = getField(fields, path);
       const result = isNil(source) ? "" : this.#render(source, `${formatPath(path)} of template.${name}`, path, format);
       if (result) return result;
     }

@@ -52,9 +52,14 @@ function escapesItself(term: TemplateTerm): boolean {
 
 /**
  * Creates the printer for one rendering of a JSON document. A value cannot end the string that it is in, and outside a
- * string it is one whole JSON value. `escape` is for the markup within the strings.
+ * string it is one whole JSON value. `escape` is for the markup within the strings. `joined` has the texts that are several
+ * strings with the template's own `","` between them, each with what it is printed as.
  */
-export function createJsonPrinter(escapeValue: (value: string) => string, literals: ReadonlySet<string>) {
+export function createJsonPrinter(
+  escapeValue: (value: string) => string,
+  literals: ReadonlySet<string>,
+  joined: ReadonlyMap<string, string>,
+) {
   const place = { offset: 0, isInString: false };
   return ({ text, term, output }: PrintedAction): string => {
     for (; place.offset < output.length; place.offset++) {
@@ -64,9 +69,13 @@ export function createJsonPrinter(escapeValue: (value: string) => string, litera
     // What the template spells out may be JSON's own punctuation.
     if (term.type === "literal" || (literals.has(text) && /^[\s,]*$/.test(text))) return text;
     if (!place.isInString) return text && JSON.stringify(mapStrings(parseJson(text) ?? toScalar(text), escapeValue));
-    const decoded = escapesItself(term) ? parseJson(`"${text}"`) : undefined;
-    return JSON.stringify(escapeValue(typeof decoded === "string" ? decoded : text)).slice(1, -1);
+    return joined.get(text) ?? escapeJson(escapeValue(escapesItself(term) ? unescapeJson(text) : text));
   };
 }
+
+export const escapeJson = (text: string): string => JSON.stringify(text).slice(1, -1);
+
+const unescapeJson = (text: string): string =>
+  text.replace(/\\(?:["\\/bfnrt]|u[\da-fA-F]{4})/g, (sequence) => String(parseJson(`"${sequence}"`)));
 
 const toScalar = (text: string): string | null => (text === "null" ? null : text);

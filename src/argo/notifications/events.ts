@@ -95,8 +95,13 @@ export const EVENTS = {
     severity: "error",
     wording: ["is Degraded", "are Degraded"],
     commits: "synced",
-    find: ({ status, incident }) =>
-      status.health?.status === "Degraded" ? [identifySync(status), incident?.since] : undefined,
+    find({ status, incident }) {
+      const startedAt = Date.parse(status.operationState?.startedAt ?? "");
+      // The sync or the rollback that is to mend it starts while it is still Degraded.
+      const times = [Date.parse(status.health?.lastTransitionTime ?? ""), incident?.since ?? Number.NaN];
+      const isOld = times.every((time) => time < startedAt);
+      return status.health?.status === "Degraded" && !isOld ? [identifySync(status), incident?.since] : undefined;
+    },
     explain: ({ status }) => status.health?.message,
   },
   "rollout-stopped": {

@@ -1,7 +1,8 @@
 /** Keeps what a message needs of an Application's status, and puts it back when the message is made. */
+import { isSameJson } from "../../core/json.ts";
 import type { Source } from "../../source/source.ts";
 import { withoutCredentials } from "../../source/url.ts";
-import type { Application, ApplicationStatus } from "../api/application.ts";
+import { type Application, type ApplicationStatus, getRevisions } from "../api/application.ts";
 import { parseSourceProgress } from "../api/progress.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
 import type { Incident, Snapshot } from "./state.ts";
@@ -42,8 +43,14 @@ function withoutOptions({ repoURL, path, chart, targetRevision, ref }: Source): 
 export function restoreSnapshot(application: Application, snapshot: Snapshot): Application {
   const present = parseApplicationStatus(application.status);
   const { sync, health, conditions, summary, operationState: state } = parseApplicationStatus(snapshot.status);
-  const fields = ["startedAt", "phase", "message"] as const;
-  const isSameOperation = fields.every((field) => state?.[field] === present.operationState?.[field]);
+  // Two may start within one second.
+  const identify = (each: typeof state) => [
+    each?.startedAt,
+    each?.phase,
+    each?.message,
+    getRevisions(each?.syncResult),
+  ];
+  const isSameOperation = isSameJson(identify(state), identify(present.operationState));
   const status: ApplicationStatus = {
     ...present,
     sync: sync && { ...sync, comparedTo: present.sync?.comparedTo },

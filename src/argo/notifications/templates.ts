@@ -10,7 +10,7 @@ import { any, count, fixed, headed, refuse, type TemplateFunction, text } from "
 import { TemplateParser } from "../template/parse.ts";
 import { createDateFunctions } from "../template/time.ts";
 import { formatValue } from "../template/values.ts";
-import { createJsonPrinter, escapeHtml, type TextFormat } from "./escape.ts";
+import { createJsonPrinter, escapeHtml, escapeJson, type TextFormat } from "./escape.ts";
 import { SERVICE_TYPES } from "./services.ts";
 
 export interface NotificationTemplate {
@@ -97,11 +97,17 @@ export function renderField(source: string, options: RenderOptions): string {
     if (Array.isArray(value)) return value.map(escapeArgument);
     return typeof value === "string" || isFields(value) ? escapeValue(formatValue(value)) : value;
   };
+  const joined = new Map<string, string>();
   for (const name of JOINERS) {
     const join = FUNCTIONS.get(name);
     functions.set(name, (args) => {
       const result = String(join?.(args));
       escaped.set(result, String(join?.(args.map(escapeArgument))));
+      const [glue, items] = args;
+      if (name === "join" && typeof glue === "string" && program.literals.has(glue) && /^"\s*,\s*"$/.test(glue)) {
+        const parts = [items].flat().map((each) => escapeJson(escapeValue(formatValue(each))));
+        joined.set(result, parts.join(glue));
+      }
       return result;
     });
   }
@@ -114,7 +120,7 @@ export function renderField(source: string, options: RenderOptions): string {
     );
   }
   const print = isJson
-    ? createJsonPrinter(escapeValue, program.literals)
+    ? createJsonPrinter(escapeValue, program.literals, joined)
     : (action: PrintedAction) => escapeValue(action.text);
   const budget = new StepBudget("the template");
   return budget.time(() =>

@@ -16,6 +16,7 @@ type Outcome = "done" | { readonly error: string };
 
 const MAX_CONCURRENT_WRITES = 8;
 const FLUSH_WITHIN = 2 * SECOND;
+const VERSION = "/metadata/resourceVersion";
 const PATH = `/metadata/annotations/${ANNOTATIONS.notifications.replace("/", "~1")}`;
 
 /** Takes delivered messages out of their Applications' outboxes, and notes the errors of the others there. */
@@ -58,7 +59,7 @@ export class OutboxWriter {
     if (failure) throw failure.reason;
   }
 
-  /** Writes on condition that the outbox is as it was read. A status that is written meanwhile need not fail it. */
+  /** Writes on condition of the version. A `test` of the outbox would fail on each `<`, which Go escapes before it compares. */
   async #write(application: Application | undefined, outcomes: ReadonlyMap<string, Outcome>, tries = 1): Promise<void> {
     const before = application?.metadata.annotations?.[ANNOTATIONS.notifications];
     if (!application || before === undefined) return;
@@ -70,7 +71,8 @@ export class OutboxWriter {
     const stored = toStoredState({ ...state, outbox });
     if (stored && toJson(stored) === before) return;
     const { cluster } = this.#services;
-    const address = { api: APPLICATIONS, namespace: application.metadata.namespace, name: application.metadata.name };
+    const { namespace, name, resourceVersion } = application.metadata;
+    const address = { api: APPLICATIONS, namespace, name };
     const edit = stored ? { op: "replace", path: PATH, value: toJson(stored) } : { op: "remove", path: PATH };
     const options = {
       fieldManager: CONTROLLER,
@@ -79,9 +81,9 @@ export class OutboxWriter {
       signal: this.#loop.signal,
     } as const;
     try {
-      await cluster.patch(address, "json", [{ op: "test", path: PATH, value: before }, edit], options);
+      await cluster.patch(address, "json", [{ op: "replace", path: VERSION, value: resourceVersion }, edit], options);
     } catch (error) {
-      if (!hasStatus(error, 404, 409, 422) || tries >= 5) throw error;
+      if (!hasStatus(error, 404, 409) || tries >= 10) throw error;
       await this.#write((await cluster.get(address, options)) as Application | undefined, outcomes, tries + 1);
     }
   }

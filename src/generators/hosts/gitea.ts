@@ -30,7 +30,8 @@ function parseBranch(api: ScmReader, item: unknown) {
 }
 
 export const GITEA: HostDialect = {
-  accessAdvice: "A token needs the scope read:repository, and for scmProvider read:organization and read:issue too.",
+  accessAdvice:
+    "A token needs the scope read:repository, and for scmProvider read:organization and read:issue too. Its owner must be an organization.",
   async listPullRequests(api, { repository }) {
     const items = await list(api, `repos/${encodePath(repository)}/pulls`, "number", { state: "open", sort: "oldest" });
     return items.map((item) => parsePullRequest(api, item));

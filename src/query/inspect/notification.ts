@@ -23,6 +23,7 @@ import { createRepoAccess } from "../../argo/settings/repositories.ts";
 import { SETTINGS_SELECTORS } from "../../argo/settings/selectors.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { getText, mapStrings } from "../../core/json.ts";
+import { MASK } from "../../core/redact.ts";
 import { MINUTE } from "../../core/units.ts";
 import { type MessageRequest, prepareMessage } from "../../notifications/prepare.ts";
 import { createCommitReader } from "../../source/fetch/commit-reader.ts";
@@ -101,7 +102,12 @@ async function tryMessage(
   if (problem || !service || service instanceof FairleadError) return tested;
   try {
     const message = await prepareMessage({ ...request, service, recipient });
-    tested = { ...tested, payload: mapStrings(message.payload, config.redact) as object };
+    // A template may turn a secret into a text that no search finds, so what is shown is made with none.
+    const secrets = Object.fromEntries(Object.keys(config.secrets).map((key) => [key, MASK]));
+    const shown = await prepareMessage({ ...request, config: { ...config, secrets }, service, recipient }).catch(
+      () => undefined,
+    );
+    tested = { ...tested, payload: shown && (mapStrings(shown.payload, config.redact) as object) };
     if (send) await message.send({ config, threads: new Map(), signal });
     return { ...tested, isSent: send === true };
   } catch (error) {

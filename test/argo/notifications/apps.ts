@@ -20,7 +20,7 @@ export const FAILURE = [
 export function application({ phase = "Succeeded", health = "Healthy", sync = "Synced", revision = A, ...more } = {}) {
   const { name = "shop", message, retryCount, conditions, source = SOURCE, operation = { sync: {} } } = more;
   const times = {
-    startedAt: "2030-01-31T12:00:00Z",
+    startedAt: more.startedAt ?? "2030-01-31T12:00:00Z",
     ...(phase !== "Running" && { finishedAt: "2030-01-31T12:00:30Z" }),
   };
   return {

@@ -70,6 +70,11 @@ test.for([
     [unknown, unknown, application()],
     ["on-sync-status-unknown", "on-recovered"],
   ],
+  [
+    "a rollback of what is Degraded",
+    [degraded, running({ health: "Degraded", revision: B, startedAt: "2030-01-31T13:00:00Z" })],
+    ["on-health-degraded"],
+  ],
   ["new values at the same revision", [application({ source: newValues })], ["on-deployed"]],
   [
     "a heal",

@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
 import { parseNotificationConfig } from "../../../src/argo/notifications/config.ts";
 import { decideOutbox } from "../../../src/argo/notifications/outbox.ts";
 import { listSubscriptions } from "../../../src/argo/notifications/subscriptions.ts";
+import { toJson } from "../../../src/core/json.ts";
 import { application, NOW } from "./apps.ts";
 
 const SERVICE = { "service.webhook.chat": "url: http://127.0.0.1/" };
@@ -18,9 +20,9 @@ function store(triggers: string[]) {
     const wanted = { ...next, ...{ metadata: before.metadata }, status: { ...next.status, reconciledAt: `${now}` } };
     const subscriptions = listSubscriptions(before.metadata, undefined, config);
     const input = { before, application: wanted, subscriptions, settings: { config }, isUnchanged, now };
-    const decided = Object.entries(decideOutbox(input).annotations).map(([key, each]) => [key, JSON.stringify(each)]);
+    const decided = Object.entries(decideOutbox(input).annotations).map(([key, each]) => [key, toJson(each)]);
     const merged = { ...before.metadata.annotations, ...Object.fromEntries(decided) };
-    if (!isUnchanged || JSON.stringify(merged) !== JSON.stringify(before.metadata.annotations))
+    if (!isUnchanged || !isDeepStrictEqual(merged, before.metadata.annotations))
       before = { ...wanted, metadata: { ...before.metadata, annotations: merged } };
     return JSON.parse(merged["fairlead.dev/notifications"] ?? "{}").outbox?.map(({ trigger }) => trigger);
   };

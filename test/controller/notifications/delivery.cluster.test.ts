@@ -115,3 +115,16 @@ test("a sync that takes over from Argo CD tells nobody, and the next commit does
   const second = await gitops.commit([configMap("settings", { v: "2" })]);
   await eventually(() => expect(chat.bodies).toEqual([`shop ${second}`]));
 });
+
+test("a program's error is told whole, and leaves the outbox whatever characters it has", async ({ gitops }) => {
+  const chat = await startReceiver();
+  await configure(gitops, { "service.webhook.chat": `url: ${chat.url}` });
+  const files = {
+    "shop/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}",
+    "shop/templates/a.yaml": '{{ fail "<a> & b" }}',
+  };
+  await Promise.all([gitops.repository.commit(files), gitops.start()]);
+  await gitops.home.create(gitops.manifest({}, subscribing("chat", "on-sync-status-unknown")));
+  await eventually(() => expect(chat.documents).toMatchObject([{ cause: expect.stringContaining("<a> & b") }]));
+  await isDelivered(gitops);
+});

@@ -165,6 +165,7 @@ class ExpressionParser {
 
   #check(kind: keyof Vocabulary, name: string): string {
     if (this.#vocabulary[kind].includes(name)) return name;
+    if (name === "null") refuse("the name null is not supported. Write nil");
     return refuse(`the ${kind === "variables" ? "name" : "function"} ${name} is not supported`);
   }
 
@@ -182,6 +183,7 @@ class ExpressionParser {
 
   #refuseNext(): never {
     const next = this.#tokens.at(-1);
+    if (next === "=") refuse("= is not supported where it stands. To compare, write ==");
     return refuse(next === undefined ? "it ends too early" : `${next} is not supported where it stands`);
   }
 }
