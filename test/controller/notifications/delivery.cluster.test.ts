@@ -4,10 +4,13 @@ import { fairlead } from "../../fronts/cli/program.ts";
 import { startReceiver } from "../../notifications/receiver.ts";
 import { eventually } from "../../support/app.ts";
 import { annotated, configMap, deployment, secret } from "../../support/objects.ts";
+import { putOnPath } from "../../support/programs.ts";
 import { FINALIZER, project, test } from "../e2e/gitops.ts";
 import { CONFIG, configure, isDelivered, readOutbox, subscribing } from "./setup.ts";
 
 const SYNCED = "app.status.operationState?.phase == 'Succeeded'";
+await putOnPath("helm");
+
 const ON_SYNCED = {
   "trigger.on-synced": `[{when: "${SYNCED}", oncePer: app.status.operationState.syncResult.revision, send: [synced]}]`,
   "template.synced": 'message: "{{ .app.metadata.name }} {{ .app.status.operationState.syncResult.revision }}"',
