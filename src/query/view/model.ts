@@ -10,8 +10,8 @@ import type { Diagnosis, LastOperation } from "../why/explanation.ts";
 export type { HealthStatus, SyncStatus, SyncTrace, Verdict };
 
 export interface AppTarget {
-  /** An app that `sync` deploys, or an Application. */
-  readonly type: "app" | "application";
+  /** An app that `sync` deploys, an Application or a set of them. */
+  readonly type: "app" | "application" | "applicationset";
   readonly namespace: string;
   readonly name: string;
 }
@@ -23,11 +23,35 @@ export interface AppRow extends AppTarget {
   readonly phase?: string;
   /** Whether that is a deletion, and not a sync. */
   readonly isDeletion?: boolean;
+  /** What it runs, and what its sources are at if that is something else. */
   readonly revision?: string;
+  readonly latestRevision?: string;
   readonly source?: string;
+  readonly project?: string;
+  /** The name or the address of its destination. */
+  readonly cluster?: string;
+  readonly labels?: Readonly<Record<string, string>>;
   /** One line on what is wrong, or awaited. */
   readonly cause?: string;
+  /** The same for all apps that one trouble has hit. */
+  readonly causeKey?: string;
   readonly changedAt?: string;
+  readonly request?: WaitingRequest;
+  /** The Application that declares it, or the set that generates it. */
+  readonly parent?: AppTarget;
+  /** Its place among the children of that parent. Each stage waits for the lower ones. */
+  readonly stage?: { readonly type: "Wave" | "Step"; readonly number: number };
+  /** Applications, each as `namespace/name`: those that it depends on, and the one that it waits for now. */
+  readonly dependsOn?: readonly string[];
+  readonly heldBy?: string;
+}
+
+/** An operation that has been asked for, and that no controller has begun. */
+export interface WaitingRequest {
+  readonly type: "sync" | "rollback";
+  readonly by?: string;
+  readonly revision?: string;
+  readonly prunes: boolean;
 }
 
 export interface Overview {
@@ -51,6 +75,10 @@ export interface GraphNode {
   readonly differs?: boolean;
   readonly move?: Move;
   readonly role?: "waiter" | "cause";
+  /** The page of a child Application or set. */
+  readonly target?: AppTarget;
+  /** Whether it is a pod or makes pods, and so has a log. */
+  readonly hasLog?: boolean;
 }
 
 /** An edge of the graph: `from` waits for `to`. */
@@ -65,6 +93,10 @@ export interface HistoryRow extends Pick<LastOperation, "message" | "startedAt" 
   readonly revision: string;
   readonly outcome: string;
   readonly by?: string;
+  /** Set if it can be rolled back to. */
+  readonly id?: number;
+  /** Whether it is what the app runs now. */
+  readonly isCurrent?: boolean;
 }
 
 export interface AppDetail extends Pick<Diagnosis, "operation" | "destination" | "notes" | "deadlocks"> {
@@ -95,7 +127,8 @@ export interface ResourceDetail {
   readonly node: GraphNode;
   readonly verdict?: Verdict;
   readonly events: DetailSection<EventRow>;
-  readonly log: DetailSection<string>;
+  /** The containers of its pods, whose log has a stream of its own. */
+  readonly containers: readonly { readonly name: string; readonly hasRestarted: boolean }[];
   readonly diff: DetailSection<string>;
   readonly manifest: DetailSection<string>;
 }
