@@ -19,13 +19,13 @@ const MAY_IMPORT = {
   preview: [...ENGINE, "argo", "generators", "query", "check", "client"],
   controller: [...ENGINE, "argo", "scm", "generators", "notifications"],
   client: [...ENGINE, "argo", "query"],
+  server: [...ENGINE, "argo", "query", "client", "controller"],
   sandbox: ["core", "kube"],
 };
 
 /** Each front imports the public API, and these folders. */
 const FRONTS_MAY_IMPORT = {
-  cli: ["core", "fronts/server"],
-  server: ["core", "query", "client"],
+  cli: ["core", "server"],
   ui: ["core", "health", "query"],
   iac: ["core", "argo", "client"],
   terraform: ["core", "fronts/iac"],

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { build } from "vite";
 
-/** The web page as `ui.js` and `ui.css`, in the shape of an esbuild result. src/fronts/server/serve.ts serves them. */
+/** The web page as `ui.js` and `ui.css`, in the shape of an esbuild result. src/server/page.ts serves them. */
 export async function bundlePage(root) {
   const { output } = await build({
     root,

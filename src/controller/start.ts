@@ -65,7 +65,7 @@ class Manager {
   }
 }
 
-function parseNamespaces({ namespaces = [] }: ControllerOptions): [string, ...string[]] {
+export function parseNamespaces({ namespaces = [] }: Pick<ControllerOptions, "namespaces">): [string, ...string[]] {
   const wrong = namespaces.find((each) => !isDnsLabel(each));
   if (wrong !== undefined) throw new FairleadError("input", `${JSON.stringify(wrong)} is not a valid namespace.`);
   const [first = DEFAULT_NAMESPACE, ...others] = new Set(namespaces);

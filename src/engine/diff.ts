@@ -6,7 +6,7 @@ import { SENSITIVE_FIELDS } from "../core/sensitive-fields.ts";
 import { type DesiredObject, toStepId } from "../plan/desired/objects.ts";
 import { type Difference, redactDifference, redactObject, toDiffSides } from "../plan/diff/difference.ts";
 import type { Step } from "../plan/plan.ts";
-import { withoutCredentials } from "../source/url.ts";
+import { maskCredentials } from "../source/url.ts";
 import { comparePruneCandidates, diffObjects, dryRunNamespace } from "./compare-objects.ts";
 import { readArchiveOrEmpty } from "./history/revisions.ts";
 import type { PlanOptions } from "./options.ts";
@@ -33,7 +33,10 @@ export async function readPastSecrets(
 ): Promise<KubeObject[]> {
   const hadSecret = [...inventory.values()].some(({ ref }) => toKindKey(ref) === "Secret");
   if (!hadSecret && !live.objects.some(mayHoldSecrets)) return [];
-  const { objects } = await readArchiveOrEmpty(locateRecord(target, signal), stored);
+  return listArchivedSecrets(await readArchiveOrEmpty(locateRecord(target, signal), stored));
+}
+
+export function listArchivedSecrets({ objects }: Awaited<ReturnType<typeof readArchiveOrEmpty>>): KubeObject[] {
   const holders = objects.filter(({ json }) => json.includes('"Secret"') || json.includes(SENSITIVE_FIELDS));
   return holders.map(({ json }) => JSON.parse(json));
 }
@@ -68,6 +71,8 @@ export async function diff(
   const redact = createRedactor([...prepared.manifests.map(({ object }) => object), ...prepared.live.objects, ...past]);
   const redacted = all.map((each) => redactDifference(each, redact));
   if (!options.hidesSensitiveValues) return redacted;
-  const hide = (side: KubeObject | undefined): KubeObject | undefined => redactObject(side, withoutCredentials);
-  return redacted.map((each) => ({ ...each, before: hide(each.before), after: hide(each.after) }));
+  const hide = (side: KubeObject | undefined): KubeObject | undefined => redactObject(side, (text) => text);
+  return redacted
+    .map((each) => redactDifference(each, maskCredentials))
+    .map((each) => ({ ...each, before: hide(each.before), after: hide(each.after) }));
 }

@@ -16,7 +16,7 @@ import type { DesiredObject } from "../plan/desired/objects.ts";
 import { type Difference, redactDifference, toDiffSides } from "../plan/diff/difference.ts";
 import { checkObstacles } from "../plan/hazards/preflight.ts";
 import { findDisplacements } from "../plan/prune/order.ts";
-import { withoutCredentials } from "../source/url.ts";
+import { maskCredentials } from "../source/url.ts";
 import { comparePruneCandidates, diffObjects, dryRunNamespace } from "./compare-objects.ts";
 import { readPastSecrets } from "./diff.ts";
 import { readPlacement } from "./history/inventory.ts";
@@ -151,7 +151,7 @@ export async function reviewSync(given: SyncTarget, options: ReviewOptions): Pro
     ...past,
     ...secrets,
   ]);
-  const redact: Redact = (text) => withoutCredentials(hide(text));
+  const redact: Redact = (text) => maskCredentials(hide(text));
   const rejected = findFinalRejections(dryRuns, findDisplacements(applied, pruned, state.live));
   const late = rejected.flatMap(({ each, rejection }): ObjectRefusal[] => {
     if (isForbidden(rejection)) return [];

@@ -11,10 +11,19 @@ export interface RemoteUrl {
 
 /** A text without its URLs' credentials. SSH's user name is part of the address; any other may be a token. */
 export function withoutCredentials(text: string): string {
+  return replaceCredentials(text, ["$1@", "://", "$1"]);
+}
+
+function replaceCredentials(text: string, [inSsh, inLogin, inQuery]: readonly [string, string, string]): string {
   return text
-    .replace(/\b(ssh:\/\/[^\s/:@]*):[^\s/]*@/gi, "$1@")
-    .replace(/(?<!ssh):\/\/[^\s/]*@/gi, "://")
-    .replace(/(:\/\/[^\s?"]*)\?[^\s"']*(?:token|key|sig|secret|password)[^\s"']*/gi, "$1");
+    .replace(/\b(ssh:\/\/[^\s/:@]*):[^\s/]*@/gi, inSsh)
+    .replace(/(?<!ssh):\/\/[^\s/]*@/gi, inLogin)
+    .replace(/(:\/\/[^\s?"]*)\?[^\s"']*(?:token|key|sig|secret|password)[^\s"']*/gi, inQuery);
+}
+
+/** A text with a mark in the place of its URLs' credentials, for a manifest or a diff, in which a gap would mislead. */
+export function maskCredentials(text: string): string {
+  return replaceCredentials(text, ["$1:***@", "://***@", "$1?***"]);
 }
 
 export function parseRemoteUrl(text: string): RemoteUrl {

@@ -4,11 +4,11 @@ import type { Application } from "../api/application.ts";
 import { isAutomated, isRunning } from "../api/operation.ts";
 import { parseSourceProgress, type SourceCommit } from "../api/progress.ts";
 import { formatRevisions, parseRolloutState } from "../api/rollout.ts";
+import { splitMessage } from "../status/cause.ts";
 import type { LastComparison } from "../status/comparison.ts";
 import { findReportedCause } from "../status/summary.ts";
 import { assessWaitState } from "../status/wait-state.ts";
 import { formatMessage } from "../status/wording.ts";
-import { splitMessage } from "./cause.ts";
 import type { CommitState, NotificationState, QueuedCommitStatus, TrackedChange } from "./state.ts";
 
 export interface CommitStatusInput {

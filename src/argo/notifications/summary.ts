@@ -6,7 +6,7 @@ import { trimSlashes, withoutCredentials } from "../../source/url.ts";
 import { type Application, getRevisions, getSources } from "../api/application.ts";
 import { formatRevisions } from "../api/rollout.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
-import { type Cause, listCommonWords, parseCause } from "./cause.ts";
+import { type Cause, identifyTrouble, parseCause } from "../status/cause.ts";
 import { type ApplicationEvent, type EventInput, type EventName, findEventName, getEvent, TROUBLES } from "./events.ts";
 import type { QueuedNotification, Snapshot } from "./state.ts";
 
@@ -71,14 +71,9 @@ export function toOccurrence(
 }
 
 /** What is the same for all Applications that one cause has hit, or that one commit has brought good news for. */
-export function identifyCause({ application: { metadata, spec }, event, cause, revisions }: Occurrence): string {
+export function identifyCause({ application, event, cause, revisions }: Occurrence): string {
   if (!event || !TROUBLES.includes(event)) return toDigest([event, revisions.map(({ revision }) => revision)]);
-  const own = [
-    metadata.name,
-    getText(spec, "destination", "namespace"),
-    ...getSources(spec).map((each) => getText(each, "path")),
-  ];
-  return toDigest([event, listCommonWords(cause, own)]);
+  return toDigest([event, identifyTrouble(application, cause)]);
 }
 
 /** The page of an Application, at the address that `context.argocdUrl` gives. */

@@ -136,10 +136,18 @@ export const MAIN_SECRET = "argocd-secret";
 /** The label that a Secret needs in order to be referred to. */
 export const REFERABLE = "app.kubernetes.io/part-of=argocd";
 
-/**
- * The secret of a Git host's webhooks. `$key` is another key of `argocd-secret`, and `$name:key` a key of another
- * Secret.
- */
+/** The value that `$key` names in `argocd-secret`, or `$name:key` in another Secret. */
+export function resolveSecretReference(
+  reference: string,
+  main: SettingsData,
+  referable: readonly SettingsObject[],
+): string | undefined {
+  const [first = "", second] = reference.trim().slice(1).split(":");
+  const data = second === undefined ? main : referable.find(({ name }) => name === first)?.data;
+  return getText(data, second ?? first)?.trim() || undefined;
+}
+
+/** The secret of a Git host's webhooks, which may be a reference. */
 export function findWebhookSecret(
   host: string,
   main: SettingsData,
@@ -148,9 +156,7 @@ export function findWebhookSecret(
   const key = `webhook.${host}.secret`;
   const value = main[key];
   if (!value?.startsWith("$")) return { secret: value || undefined };
-  const [first = "", second] = value.trim().slice(1).split(":");
-  const data = second === undefined ? main : referable.find(({ name }) => name === first)?.data;
-  const secret = getText(data, second ?? first)?.trim();
+  const secret = resolveSecretReference(value, main, referable);
   // The reference itself would be a secret that anyone can guess.
   if (secret) return { secret };
   return {

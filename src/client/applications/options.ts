@@ -1,6 +1,13 @@
 /** The options and results of the calls that write to an Application or wait for it. */
 
-import type { Application, ApplicationSpec, ResourceName, RetryStrategy } from "../../argo/api/application.ts";
+import type {
+  Application,
+  ApplicationSpec,
+  InfoItem,
+  ResourceName,
+  RetryStrategy,
+  SyncOperationSpec,
+} from "../../argo/api/application.ts";
 import { FairleadError } from "../../core/errors.ts";
 import type { Labels } from "../../core/object.ts";
 import type { ApplicationOptions } from "../../query/applications.ts";
@@ -44,9 +51,28 @@ export interface SyncApplicationOptions extends ApplicationOptions {
   readonly supersede?: boolean;
   /** Do not wait for its dependencies, for earlier waves or steps, or for a paused rollout. */
   readonly force?: boolean;
+  /** @internal */
+  readonly onBehalf?: OnBehalf;
+}
+
+/**
+ * What a server adds to a request that it makes for someone.
+ * @internal
+ */
+export interface OnBehalf {
+  /** Default: the user of the connection. */
+  readonly username?: string;
+  /** The request is refused unless the spec still has this hash. */
+  readonly specHash?: string;
+  readonly syncStrategy?: SyncOperationSpec["syncStrategy"];
+  readonly info?: readonly InfoItem[];
+  /** Whether a rollback is only tried. */
+  readonly dryRun?: boolean;
 }
 
 export interface RollbackApplicationOptions extends ApplicationOptions {
+  /** @internal */
+  readonly onBehalf?: OnBehalf;
   /** The ID of an entry of its history. Default: the last sync that succeeded before what it runs now. */
   readonly id?: number;
   /** Delete what that sync did not declare, unless it may hold data. Default: as its automated syncs do. */

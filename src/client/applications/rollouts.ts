@@ -57,15 +57,16 @@ export async function rollbackApplication(
     throw new FairleadError("refused", `${formatTitle(first)} ${why}. Turn automated sync off first.`);
   }
   const entry = chooseEntry(first, options.id);
+  const { dryRun } = options.onBehalf ?? {};
   const build = ({ spec }: Application): Operation => {
     const { automated, syncOptions } = spec.syncPolicy ?? {};
-    return buildRollbackOperation(entry, {
-      prune: options.prune ?? (automated?.enabled !== false && automated?.prune),
-      syncOptions,
-    });
+    const prune = options.prune ?? (automated?.enabled !== false && automated?.prune);
+    const operation = buildRollbackOperation(entry, { prune, syncOptions });
+    // With its mark, a mere try would hold the automated syncs as a rollback does.
+    return dryRun ? { sync: { ...operation.sync, dryRun } } : operation;
   };
   // Nobody should have to wait for a bad sync to fail before they may undo it.
-  const supersede = options.supersede || first.operation?.initiatedBy?.automated;
+  const supersede = options.supersede || (!dryRun && first.operation?.initiatedBy?.automated);
   return { ...(await requestOperation(cluster, { ...options, supersede }, first, build)), id: entry.id };
 }
 

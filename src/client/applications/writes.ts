@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import type { Application, Operation, RevisionFields } from "../../argo/api/application.ts";
+import { getRevisions } from "../../argo/api/application.ts";
 import {
   ANNOTATIONS,
   APPLICATIONS,
@@ -12,6 +13,7 @@ import {
 } from "../../argo/api/names.ts";
 import { FORCE, getRequestId, isAutomated, isPinned, isRunning, REQUEST_ID } from "../../argo/api/operation.ts";
 import { getGateRefresh } from "../../argo/operation/manual-gate.ts";
+import { hashSpec } from "../../argo/status/staleness.ts";
 import { isRunByFairlead } from "../../argo/status/summary.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { toApiVersion } from "../../core/identity.ts";
@@ -173,12 +175,18 @@ function buildManualOperation(application: Application, options: SyncApplication
   const title = formatTitle(application);
   if (resources?.length === 0) throw new FairleadError("input", "resources is empty. Leave it out to sync them all.");
   const revised = parseRevisionOption(application, options);
-  if (isAutomated(application) && !dryRun && isPinned(application, revised)) {
+  const isLatest = getRevisions(revised).join() === getRevisions(application.status?.sync).join();
+  if (isAutomated(application) && !dryRun && isPinned(application, revised) && !isLatest) {
     const advice = "Change its targetRevision, or turn automated sync off.";
     throw new FairleadError("refused", `${title} syncs automatically, which would undo another revision. ${advice}`);
   }
   const sync = { ...revised, prune: prune || undefined, dryRun: dryRun || undefined, resources, syncOptions };
-  return { sync, retry, info: options.force ? [{ name: FORCE, value: "true" }] : undefined };
+  const { syncStrategy, info = [] } = options.onBehalf ?? {};
+  return {
+    sync: { ...sync, syncStrategy },
+    retry,
+    info: options.force ? [{ name: FORCE, value: "true" }, ...info] : info,
+  };
 }
 
 export async function syncApplication(cluster: Cluster, options: SyncApplicationOptions): Promise<RequestedSync> {
@@ -191,16 +199,18 @@ export async function syncApplication(cluster: Cluster, options: SyncApplication
 /** Asks for the operation that `build` makes of the latest version of the Application. */
 export async function requestOperation(
   cluster: Cluster,
-  options: ApplicationOptions & Pick<SyncApplicationOptions, "supersede">,
+  options: ApplicationOptions & Pick<SyncApplicationOptions, "supersede" | "onBehalf">,
   first: Application,
   build: (application: Application) => Operation,
 ): Promise<RequestedSync> {
-  const { supersede, signal } = options;
+  const { supersede, onBehalf, signal } = options;
   const operationId = randomUUID();
-  const username = await fetchUsername(cluster, signal);
+  const username = onBehalf?.username ?? (await fetchUsername(cluster, signal));
   const buildRequest = (application: Application): Operation => {
     if (application.metadata.deletionTimestamp)
       throw new FairleadError("refused", `${formatTitle(application)} is being deleted.`);
+    if (onBehalf?.specHash !== undefined && onBehalf.specHash !== hashSpec(application))
+      throw new FairleadError("refused", `The spec of ${formatTitle(application)} has changed since it was looked at.`);
     const { info = [], ...operation } = build(application);
     return { ...operation, initiatedBy: { username }, info: [{ name: REQUEST_ID, value: operationId }, ...info] };
   };

@@ -50,10 +50,9 @@ export function createCachedTarget(
   };
 }
 
-export function createManifestRequest(resolved: ResolvedApplication, context: DestinationContext): ManifestRequest {
+/** All of a request for manifests that the Application and its settings decide. */
+export function describeSources(resolved: ResolvedApplication): Omit<ManifestRequest, "capabilities"> {
   const { app, spec, sources, generatePaths, patches, releaseOptions, valuesFrom, projectContext } = resolved;
-  // Most sources have no chart, and never ask for it.
-  const createTarget = (): SyncTarget => createCachedTarget(resolved, context);
   return {
     application: app.application && formatApp(app.application),
     name: (app.application ?? app).name,
@@ -70,6 +69,14 @@ export function createManifestRequest(resolved: ResolvedApplication, context: De
     releaseOptions,
     valuesFrom,
     sopsKeys: projectContext.sopsKeys,
+  };
+}
+
+export function createManifestRequest(resolved: ResolvedApplication, context: DestinationContext): ManifestRequest {
+  // Most sources have no chart, and never ask for it.
+  const createTarget = (): SyncTarget => createCachedTarget(resolved, context);
+  return {
+    ...describeSources(resolved),
     capabilities: async () => ({
       ...(await context.cache.fetchCapabilities()),
       renderRelease: createReleaseRenderer(createTarget()),

@@ -64,7 +64,7 @@ export async function serve(
 }
 
 /** Parses `host:port`. No host means every address. */
-function parseListenAddress(listen: string): { host: string | undefined; port: number } {
+export function parseListenAddress(listen: string): { host: string | undefined; port: number } {
   const [, bracketed, plain, port] = /^(?:\[([^\]]+)\]|([\w.-]*)):(\d{1,5})$/.exec(listen) ?? [];
   if (Number(port) <= 65535) return { host: bracketed ?? (plain || undefined), port: Number(port) };
   const advice = "write HOST:PORT, such as 127.0.0.1:8080, or :8080 for every address";

@@ -37,6 +37,8 @@ export interface LiveSettingsOptions {
   readonly cluster: Cluster;
   readonly namespace: string;
   readonly log: Log;
+  /** Whether it only follows what a controller stores, as the server does. */
+  readonly isReadOnly?: boolean;
   /**
    * The callbacks for a change and for a lost watch. Neither is called before the settings are open, or after they are
    * closed.
@@ -133,7 +135,7 @@ class LiveSettings implements ControllerSettings {
     const watches = Object.values(this.#watches);
     const ended = Promise.all(watches.map((each) => each.ended));
     await raceAbort(Promise.race([Promise.all(watches.map((each) => each.listed)), ended]), this.#options.signal);
-    await raceAbort(this.#identify(), this.#options.signal);
+    if (!this.#options.isReadOnly) await raceAbort(this.#identify(), this.#options.signal);
     await this.#read();
     this.#isReading = false;
     ended.catch((error) => this.#fail(error));
@@ -179,10 +181,11 @@ class LiveSettings implements ControllerSettings {
     return this.#watches.projects.entries().some(({ name }) => name === BUILT_IN_DEFAULT.name);
   }
 
-  #updateInstallation(): InstallationState {
+  #updateInstallation(): InstallationState | undefined {
     const stored = getData(this.#watches.installation);
     const hadDefaultProject = this.#installation.hadDefaultProject || this.#hasDefaultProject();
     this.#installation = mergeInstallation(stored, { ...this.#installation, hadDefaultProject });
+    if (this.#options.isReadOnly) return this.#installation.id ? this.#installation : undefined;
     if (!isEmpty(findUnstoredKeys(stored, this.#installation))) this.#saver.enqueue();
     return this.#installation;
   }

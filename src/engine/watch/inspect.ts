@@ -11,6 +11,7 @@ import { parseLiveWaitRules } from "../../health/wait/annotations.ts";
 import { Observer } from "../../kube/cache/observer.ts";
 import { type ObjectSnapshot, readSnapshot, type SnapshotOptions } from "../../kube/cache/snapshot.ts";
 import type { Cluster } from "../../kube/cluster.ts";
+import { describeForeignFields } from "../../plan/diff/foreign-fields.ts";
 import { VerdictBuilder } from "./verdict-builder.ts";
 
 export interface Inspection {
@@ -45,6 +46,21 @@ async function readReferencedSecrets(
   return (await readSnapshot(wanted, options)).objects;
 }
 
+/** Whether someone has set a field of the live object that its manifest declares. */
+function isOverridden(live: KubeObject, manifest: KubeObject): boolean {
+  return describeForeignFields(live).join() !== describeForeignFields(live, manifest).join();
+}
+
+/** Puts the undoing of an edit before each remedy, which would otherwise point at a manifest that may be right. */
+function blameEdit(verdict: Verdict): Verdict {
+  const { remedy, waitsOn } = verdict;
+  return {
+    ...verdict,
+    ...(remedy && { remedy: `it was edited in the cluster, so sync to undo that. If that does not help, ${remedy}` }),
+    ...(waitsOn && { waitsOn: waitsOn.map(blameEdit) }),
+  };
+}
+
 /** How these objects are doing now, whoever deployed them. It only reads. */
 export async function inspect(
   cluster: Cluster,
@@ -77,9 +93,9 @@ export async function inspect(
     redact: createRedactor([...found.objects, ...secrets, ...manifests.map(({ object }) => object)]),
   });
   await Promise.all(findings.map((each) => verdicts.readLogs(each)));
-  return judged.map(({ ref, result }) => ({
-    ref,
-    live: found.get(toKey(ref)),
-    verdict: verdicts.build(result, result.state === "progressing"),
-  }));
+  return judged.map(({ ref, result }) => {
+    const [live, manifest] = [found.get(toKey(ref)), declared.get(toKey(ref))?.object];
+    const verdict = verdicts.build(result, result.state === "progressing");
+    return { ref, live, verdict: live && manifest && isOverridden(live, manifest) ? blameEdit(verdict) : verdict };
+  });
 }

@@ -2,18 +2,20 @@
 import { realpath } from "node:fs/promises";
 import { relative } from "node:path";
 import { FairleadError } from "../../core/errors.ts";
+import { createCommitReader } from "../../source/fetch/commit-reader.ts";
 import { fetchSource } from "../../source/fetch/fetch.ts";
 import { checkOutInto, listRefs } from "../../source/fetch/git/checkout.ts";
+import { type CommitMetadata, fetchCommitMetadata } from "../../source/fetch/git/commit.ts";
 import { COMMIT, createUnknownRevisionError, findTip } from "../../source/fetch/git/refs.ts";
 import { pullChart } from "../../source/fetch/helm.ts";
 import { isOciSource } from "../../source/fetch/oci/reference.ts";
 import { pullOciSource } from "../../source/fetch/oci/source.ts";
 import { type FetchedDir, isWithin, readPathType } from "../../source/fetch/source-dir.ts";
-import type { RepoSource } from "../../source/resolve.ts";
+import type { RepoAccess, RepoSource } from "../../source/resolve.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import type { RenderPool } from "../../source/workspace/pool.ts";
 import { runProgram } from "../../source/workspace/program.ts";
-import type { Workspace } from "../../source/workspace/workspace.ts";
+import { runInWorkspace, Workspace } from "../../source/workspace/workspace.ts";
 import type { SourceOverrides } from "./options.ts";
 
 async function fetchInto(folder: string, { source, isGit, revision }: RepoSource, workspace: Workspace) {
@@ -45,6 +47,16 @@ export async function fetchRepoSource(
     if (!(error instanceof FairleadError) || signal.aborted) throw error;
     return fetchAsUser().catch(() => Promise.reject(error));
   }
+}
+
+/** Reads commits with the repository's Secret where there is one to read, and otherwise as the user. */
+export function createUserCommitReader(pool: RenderPool, repositories: RepoAccess, signal: AbortSignal) {
+  const readWithSecret = createCommitReader(pool, true, signal);
+  return (repoURL: string, commit: string): Promise<CommitMetadata> => {
+    if (repositories.credentialsFor(repoURL)) return readWithSecret(repoURL, commit, repositories);
+    const user = new Workspace({ name: "", namespace: "", signal });
+    return runInWorkspace(user, () => fetchCommitMetadata(repoURL, commit, user));
+  };
 }
 
 async function resolveFolder(path: string): Promise<string> {

@@ -16,6 +16,7 @@ import type { SyncTarget } from "../../engine/target.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { toApplication } from "../applications.ts";
+import type { Destination } from "../why/explanation.ts";
 import { Destinations, type UserConnection } from "./destinations.ts";
 import { type ReadSettings, readSettings, readSettingsObjects } from "./settings.ts";
 import { buildStandInClusters, buildStandInProject, buildStandInRepositories, getProjectName } from "./stand-ins.ts";
@@ -28,6 +29,9 @@ export interface InspectorOptions {
    * an error, where otherwise it is a warning and does not apply.
    */
   readonly isStrict?: boolean;
+  /** For a caller that keeps these from one call to the next. */
+  readonly destinations?: Destinations;
+  readonly settings?: ReadSettings;
   readonly signal: AbortSignal;
 }
 
@@ -55,6 +59,11 @@ export function getControllerNamespace({ metadata, status }: Application): strin
   return getText(status, "controllerNamespace") || metadata.namespace;
 }
 
+/** An Application whose project can be resolved whatever its sources are. */
+export function withoutSources(application: Application): Application {
+  return { ...application, spec: { ...application.spec, source: undefined, sources: [] } };
+}
+
 export class ApplicationInspector {
   readonly #options: InspectorOptions;
   readonly #user: UserConnection;
@@ -66,7 +75,8 @@ export class ApplicationInspector {
   constructor(user: UserConnection, options: InspectorOptions) {
     this.#options = options;
     this.#user = user;
-    this.#destinations = new Destinations(user, options.signal);
+    this.#destinations = options.destinations ?? new Destinations(user, options.signal);
+    this.#settings = options.settings && Promise.resolve(options.settings);
   }
 
   /** Passes each warning on once. */
@@ -104,10 +114,10 @@ export class ApplicationInspector {
   }
 
   /** Connects to the destination alone, for reading what is there. That needs no source to be valid. */
-  async openDestination(application: Application): Promise<{ cluster: Cluster } & Pick<ProjectContext, "forbids">> {
-    const bare = { ...application, spec: { ...application.spec, source: undefined, sources: [] } };
-    const { target, forbids } = createProjectResolver(await this.#completeSettings(bare), CHOOSER)(bare);
-    return { cluster: await this.#destinations.connect(target.cluster), forbids };
+  async openDestination(application: Application): Promise<Destination & Pick<ProjectContext, "forbids">> {
+    const bare = withoutSources(application);
+    const { target, forbids, config } = createProjectResolver(await this.#completeSettings(bare), CHOOSER)(bare);
+    return { cluster: await this.#destinations.connect(target.cluster), forbids, healthCheck: config.healthCheck };
   }
 
   /** The Applications of a namespace, read once. There are none where the user may not list them. */

@@ -5,7 +5,7 @@ import { formatRefs, toRef } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { createRedactor } from "../../core/redact.ts";
 import { redactDifference, toDisplayObject } from "../../plan/diff/difference.ts";
-import { withoutCredentials } from "../../source/url.ts";
+import { maskCredentials } from "../../source/url.ts";
 import { readApplication } from "../applications.ts";
 import type { UserConnection } from "./destinations.ts";
 import { withInspector } from "./inspector.ts";
@@ -14,13 +14,16 @@ import type { ApplicationManifestsOptions } from "./options.ts";
 import { renderApplication } from "./render.ts";
 
 /** Masks the values of these objects' Secrets, and of `secrets`, wherever they stand. */
-export function maskObjects(objects: readonly KubeObject[], secrets: readonly KubeObject[]): KubeObject[] {
-  const redact = createRedactor([...objects, ...secrets]);
+export function maskObjects(
+  objects: readonly KubeObject[],
+  secrets: readonly KubeObject[],
+  redact = createRedactor([...objects, ...secrets]),
+): KubeObject[] {
   return objects.flatMap((object) => {
     const { status, ...rest } = toDisplayObject(object);
     const after = status === undefined ? rest : { ...rest, status };
     const shown = { ref: toRef(object), action: "create", after } as const;
-    return redactDifference(shown, (text) => withoutCredentials(redact(text))).after ?? [];
+    return redactDifference(shown, (text) => maskCredentials(redact(text))).after ?? [];
   });
 }
 

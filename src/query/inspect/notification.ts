@@ -26,13 +26,10 @@ import { getText, mapStrings } from "../../core/json.ts";
 import { MASK } from "../../core/redact.ts";
 import { MINUTE } from "../../core/units.ts";
 import { type MessageRequest, prepareMessage } from "../../notifications/prepare.ts";
-import { createCommitReader } from "../../source/fetch/commit-reader.ts";
-import { fetchCommitMetadata } from "../../source/fetch/git/commit.ts";
-import type { RepoAccess } from "../../source/resolve.ts";
 import { RenderPool } from "../../source/workspace/pool.ts";
-import { runInWorkspace, Workspace } from "../../source/workspace/workspace.ts";
 import { readApplication } from "../applications.ts";
 import type { UserConnection } from "./destinations.ts";
+import { createUserCommitReader } from "./fetch.ts";
 import { getControllerNamespace } from "./inspector.ts";
 import type { NotificationTest, TestedMessage, TestNotificationOptions } from "./options.ts";
 import { readSettings, readSettingsObjects } from "./settings.ts";
@@ -65,16 +62,6 @@ async function readNotificationSettings(
     ),
     project: snapshot.projects.find((each) => each.name === name),
     repositories: createRepoAccess(name, snapshot.secrets, snapshot.trust),
-  };
-}
-
-/** Reads commits with the repository's Secret where there is one to read, and otherwise as the user. */
-function createReader(pool: RenderPool, repositories: RepoAccess, signal: AbortSignal): MessageRequest["readCommit"] {
-  const readWithSecret = createCommitReader(pool, true, signal);
-  return (repoURL, commit) => {
-    if (repositories.credentialsFor(repoURL)) return readWithSecret(repoURL, commit, repositories);
-    const user = new Workspace({ name: "", namespace: "", signal });
-    return runInWorkspace(user, () => fetchCommitMetadata(repoURL, commit, user));
   };
 }
 
@@ -149,7 +136,7 @@ export async function testNotification(user: UserConnection, options: Options): 
       templates,
       occurrences: [occurrence] as const,
       namespace: getControllerNamespace(application),
-      readCommit: createReader(pool, repositories, signal),
+      readCommit: createUserCommitReader(pool, repositories, signal),
       now,
     };
     const messages = await Promise.all(receivers.map((each) => tryMessage(each, request, options)));

@@ -5,28 +5,36 @@ import { toApp } from "../../argo/api/names.ts";
 import { isModified } from "../../argo/status/comparison.ts";
 import { toResourceKey } from "../../argo/status/results.ts";
 import { findOutOfSync, isRunByFairlead } from "../../argo/status/summary.ts";
-import { APP_LABEL, validateApp } from "../../core/app.ts";
+import { type App, validateApp } from "../../core/app.ts";
+import { withDeadline } from "../../core/deadline.ts";
 import { FairleadError } from "../../core/errors.ts";
-import { type ApiCatalog, type ObjectRef, toKey } from "../../core/identity.ts";
+import { type ObjectRef, toKey } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
+import { SECOND } from "../../core/units.ts";
 import { compare } from "../../engine/compare.ts";
+import { listArchivedSecrets } from "../../engine/diff.ts";
 import { readArchiveOrEmpty, unpackRevision } from "../../engine/history/revisions.ts";
 import type { InternalSyncOptions } from "../../engine/request.ts";
 import { readRevisions, readSummary } from "../../engine/status.ts";
-import { createSyncTarget, locateRecord, type SyncTarget } from "../../engine/target.ts";
+import { createSyncTarget, locateRecord, type SyncTarget, toAppSelector } from "../../engine/target.ts";
 import { ignoreForbidden, readSnapshot } from "../../kube/cache/snapshot.ts";
 import type { Cluster } from "../../kube/cluster.ts";
-import { DISCOVERY_HOLDS_FOR } from "../../kube/discovery.ts";
 import { SYNC_PHASES } from "../../plan/desired/annotations.ts";
 import { resolveHookRef } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, toDesiredObjects, toStepId } from "../../plan/desired/objects.ts";
 import { readRecord, type StoredRecord } from "../../record/store.ts";
+import { withoutCredentials } from "../../source/url.ts";
 import { readApplication } from "../applications.ts";
 import { explainApp } from "../why/app.ts";
 import { explainApplication } from "../why/application.ts";
-import { type ExplainedObject, toExplanation } from "../why/explanation.ts";
-import { buildGraph, type HookRun } from "./graph.ts";
+import { followChildren } from "../why/children.ts";
+import { type Destination, type Diagnosis, type ExplainRequest, toExplanation } from "../why/explanation.ts";
+import { followHolds } from "../why/holds.ts";
+import type { ApplicationAccess } from "./access.ts";
+import { buildGraph, type GraphInput, type HookRun, toChildTarget } from "./graph.ts";
+import type { QueryScope } from "./live-query.ts";
 import type { AppDetail, AppTarget, SyncStatus } from "./model.ts";
+import type { AppView } from "./protocol.ts";
 import { toAppHistory, toApplicationHistory, toApplicationRow, toAppRow } from "./rows.ts";
 
 export class ViewNotFoundError extends FairleadError {
@@ -35,81 +43,141 @@ export class ViewNotFoundError extends FairleadError {
   }
 }
 
+/** What an app is read with. */
+export interface AppReader {
+  readonly cluster: Cluster;
+  readonly access: ApplicationAccess;
+}
+
 /** All that is stored about one app. An Application that Argo CD runs has no record, and so no revision. */
 export interface StoredApp {
-  readonly syncTarget: SyncTarget;
-  readonly catalog: ApiCatalog;
+  readonly app: App;
+  /** The cluster with its record, and the one with its objects unless those cannot be read. Neither is tied to a scope. */
+  readonly home: Cluster;
+  readonly destination?: Destination;
   readonly application?: Application;
-  readonly stored?: StoredRecord;
+  readonly record?: StoredRecord;
   /** The last revision's manifests, as the engine takes them and as it places them. */
   readonly revision?: { readonly request: InternalSyncOptions; readonly declared: readonly DesiredObject[] };
+  /** The objects of its earlier revisions that hold secrets, which a live object may still repeat. */
+  readonly pastSecrets: readonly KubeObject[];
+}
+
+/** An app or a set at one moment. */
+export interface AppSnapshot extends Pick<AppView, "row" | "rollout"> {
+  readonly stored?: StoredApp;
+  /** What its graph is made from. */
+  readonly input: GraphInput;
+  readonly detail: AppDetail;
+}
+
+/** How soon what is not well is looked at again. A grace may run out, and a log go on, with no change of any object. */
+const RECHECK_AFTER = 5 * SECOND;
+const DESTINATION_TIMEOUT = 4 * SECOND;
+
+export function toSyncTarget({ app, home, destination }: StoredApp, scope: QueryScope): SyncTarget {
+  const target = createSyncTarget(scope.watch(destination?.cluster ?? home), app);
+  return { ...target, recordCluster: scope.watch(home), forbids: destination?.forbids };
+}
+
+/** Opens a destination and sees that it answers, or says why not. */
+async function tryDestination({ access }: AppReader, application: Application, scope: QueryScope) {
+  try {
+    const destination = await access.openDestination(application, scope);
+    await withDeadline({ timeout: DESTINATION_TIMEOUT, signal: scope.signal }, (signal) =>
+      scope.watch(destination.cluster).readCatalog({ signal }),
+    );
+    return destination;
+  } catch (error) {
+    if (!(error instanceof FairleadError) || scope.signal.aborted) throw error;
+    scope.repeatAfter(RECHECK_AFTER);
+    return `Its objects were not read. ${withoutCredentials(error.message)}`;
+  }
+}
+
+export async function createExplainRequest(
+  reader: AppReader,
+  { name, namespace }: AppTarget,
+  scope: QueryScope,
+): Promise<ExplainRequest> {
+  const [cluster, { signal }] = [scope.watch(reader.cluster), scope];
+  const openDestination = async (application: Application) => {
+    const opened = await tryDestination(reader, application, scope);
+    return typeof opened === "string" ? opened : { ...opened, cluster: scope.watch(opened.cluster) };
+  };
+  return { cluster, catalog: await cluster.readCatalog({ signal }), name, namespace, signal, openDestination };
 }
 
 /** Reads what is stored about an app. `last` spares unpacking the same manifests again. */
-export async function readStoredApp(
-  cluster: Cluster,
-  { type, name, namespace }: AppTarget,
-  last: StoredApp | undefined,
-  signal: AbortSignal,
+async function readStoredApp(
+  reader: AppReader,
+  target: AppTarget,
+  scope: QueryScope,
+  last?: StoredApp,
 ): Promise<StoredApp> {
+  const [{ type, name, namespace }, cluster, { signal }] = [target, scope.watch(reader.cluster), scope];
   const application = type === "application" ? await readApplication(cluster, { name, namespace, signal }) : undefined;
   const app = application
     ? toApp(application, application.spec.destination?.namespace)
     : validateApp({ name, namespace });
-  const syncTarget = { ...createSyncTarget(cluster, app), catalogAge: DISCOVERY_HOLDS_FOR };
-  const hasRecord = application && isRunByFairlead(application);
-  const [catalog, stored] = await Promise.all([
-    cluster.readCatalog({ signal, maxAge: DISCOVERY_HOLDS_FOR }),
-    application ? hasRecord && ignoreForbidden(readRecord(cluster, app, signal)) : readRecord(cluster, app, signal),
-  ]);
-  if (!stored && !application) throw new ViewNotFoundError(`There is no app ${name} in namespace ${namespace}.`);
-  const storedApp = { syncTarget, catalog, application, stored: stored || undefined };
-  if (!stored) return storedApp;
-  if (last?.stored?.state.digest === stored.state.digest) return { ...storedApp, revision: last.revision };
-  const archive = await readArchiveOrEmpty(locateRecord(syncTarget, signal), stored, () => {});
-  const unpacked = unpackRevision(app, archive, stored.state.revision);
-  if (!unpacked) return storedApp;
-  const { manifests, settings } = unpacked;
+  const opened = application ? await tryDestination(reader, application, scope) : { cluster: reader.cluster };
+  const destination = typeof opened === "string" ? undefined : opened;
+  const bare = { app, home: reader.cluster, destination, application, pastSecrets: [] };
+  if (!destination || (application && !isRunByFairlead(application))) return bare;
+  const reading = readRecord(cluster, app, signal);
+  const record = await (application ? ignoreForbidden(reading) : reading);
+  if (!record && !application) throw new ViewNotFoundError(`There is no app ${name} in namespace ${namespace}.`);
+  // An earlier Application of the name may have been another project's.
+  if (!record || (application && (record.state.uid ?? application.metadata.uid) !== application.metadata.uid))
+    return bare;
+  const isSame = last?.revision && last.record?.state.digest === record.state.digest;
+  if (isSame) return { ...bare, record, revision: last.revision, pastSecrets: last.pastSecrets };
+  const syncTarget = toSyncTarget(bare, scope);
+  const archive = await readArchiveOrEmpty(locateRecord(syncTarget, signal), record, () => {});
+  const stored = { ...bare, record, pastSecrets: listArchivedSecrets(archive) };
+  const { manifests, settings } = unpackRevision(app, archive, record.state.revision) ?? {};
+  if (!manifests) return stored;
   const request = { ...settings, name: app.name, namespace: app.namespace, manifests, allowEmpty: true };
-  const declared = toDesiredObjects(manifests, app.namespace, catalog, settings.syncOptions);
-  return { ...storedApp, revision: { request, declared } };
+  const catalog = await syncTarget.cluster.readCatalog({ signal, refresh: true });
+  return {
+    ...stored,
+    revision: { request, declared: toDesiredObjects(manifests, app.namespace, catalog, settings?.syncOptions) },
+  };
 }
 
-/** An app at one moment. */
-export interface AppSnapshot extends StoredApp {
-  readonly objects: readonly ExplainedObject[];
-  readonly detail: AppDetail;
-}
-
-function collectHookRuns({ stored, revision }: StoredApp): HookRun[] {
-  if (!stored || !revision) return [];
-  const { digest, operation, trace } = stored.state;
+function collectHookRuns({ record, revision }: StoredApp): HookRun[] {
+  if (!record || !revision) return [];
+  const { digest, operation, trace } = record.state;
   const failed = new Set(trace?.objects.flatMap(({ ref, state }) => (state === "failed" ? toKey(ref) : [])));
+  const unrun = operation.outcome === "succeeded" ? "skipped" : "held";
   return revision.declared.flatMap((each) => {
     const { hook, phases, wave } = each.placement;
     return (hook ? phases.filter((phase) => SYNC_PHASES.includes(phase)) : []).map((phase) => {
       const ref = resolveHookRef(each, phase, digest, operation);
-      const isDone = operation.outcome === "succeeded" || operation.hooksDone.includes(toStepId(each, phase));
-      return { ref, stage: { phase, wave }, state: isDone ? "ready" : failed.has(toKey(ref)) ? "failed" : "held" };
+      const isDone = operation.hooksDone.includes(toStepId(each, phase));
+      return { ref, stage: { phase, wave }, state: isDone ? "ready" : failed.has(toKey(ref)) ? "failed" : unrun };
     });
   });
 }
 
 export async function readLiveObjects(
-  { syncTarget, catalog }: StoredApp,
+  { cluster, app }: SyncTarget,
   refs: readonly ObjectRef[],
   signal: AbortSignal,
-  labelSelector = `${APP_LABEL}=${syncTarget.app.name}`,
+  labelSelector = toAppSelector(app),
 ): Promise<readonly KubeObject[]> {
-  const wanted = refs.map((ref) => ({ ref, essential: false }));
-  return (await readSnapshot(wanted, { cluster: syncTarget.cluster, catalog, labelSelector, signal })).objects;
+  const [wanted, catalog] = [refs.map((ref) => ({ ref, essential: false })), await cluster.readCatalog({ signal })];
+  return (await readSnapshot(wanted, { cluster, catalog, labelSelector, signal })).objects;
 }
 
 /** The keys of the objects that differ from the last manifests. Undefined if unknown, as when a dry run is denied. */
-async function readOutOfSyncKeys({ syncTarget, revision }: StoredApp, signal: AbortSignal) {
-  if (!revision) return undefined;
+async function readOutOfSyncKeys(stored: StoredApp, scope: QueryScope) {
+  if (!stored.revision) return undefined;
   try {
-    const { objects } = await compare(syncTarget, { ...revision.request, signal });
+    const { objects } = await compare(toSyncTarget(stored, scope), {
+      ...stored.revision.request,
+      signal: scope.signal,
+    });
     return new Set(objects.filter(isModified).map(({ ref }) => toKey(ref)));
   } catch (error) {
     if (error instanceof FairleadError && error.code !== "unreachable") return undefined;
@@ -117,40 +185,52 @@ async function readOutOfSyncKeys({ syncTarget, revision }: StoredApp, signal: Ab
   }
 }
 
-export async function readAppSnapshot(app: StoredApp, target: AppTarget, signal: AbortSignal): Promise<AppSnapshot> {
-  const { syncTarget, catalog, application, stored, revision } = app;
-  const { cluster } = syncTarget;
-  const { name, namespace } = target;
-  const explain = application ? explainApplication : explainApp;
+async function diagnose({ application }: StoredApp, request: ExplainRequest): Promise<Diagnosis> {
+  const diagnosis = await (application ? explainApplication : explainApp)(request);
+  if (!diagnosis) throw new ViewNotFoundError(`${request.name} has been deleted.`);
+  return followHolds(await followChildren(diagnosis, request), request);
+}
+
+export async function readAppSnapshot(
+  reader: AppReader,
+  target: AppTarget,
+  scope: QueryScope,
+  last?: AppSnapshot,
+): Promise<AppSnapshot> {
+  const stored = await readStoredApp(reader, target, scope, last?.stored);
+  const { app, application, record, revision } = stored;
+  const request = { ...(await createExplainRequest(reader, target, scope)), manifests: revision?.declared };
+  const [{ cluster }, { signal }] = [request, scope];
   const [diagnosis, differing] = await Promise.all([
-    explain({ cluster, catalog, name, namespace, signal, manifests: revision?.declared }),
-    application ? new Set(findOutOfSync(application).map(toResourceKey)) : readOutOfSyncKeys(app, signal),
+    diagnose(stored, request),
+    application ? new Set(findOutOfSync(application).map(toResourceKey)) : readOutOfSyncKeys(stored, scope),
   ]);
-  if (!diagnosis) throw new ViewNotFoundError(`${name} has been deleted.`);
   const { objects, operation, destination, deadlocks } = toExplanation(diagnosis);
-  const refs = objects.map(({ ref }) => ref);
+  if (objects.some(({ verdict }) => verdict.state !== "ready") || operation?.status === "running")
+    scope.repeatAfter(RECHECK_AFTER);
+  const refs = stored.destination ? objects.flatMap(({ ref }) => (toChildTarget(ref) ? [] : ref)) : [];
   // A release that keeps no trace passes an old one on.
-  const trace = stored?.state.trace?.revision === stored?.state.revision ? stored?.state.trace : undefined;
-  const graph = buildGraph({
+  const trace = record?.state.trace?.revision === record?.state.revision ? record?.state.trace : undefined;
+  const input = {
     objects,
-    differing: differing ?? new Set(),
+    differing: differing ?? new Set<string>(),
     moves: trace?.moves ?? [],
-    hooks: destination?.cluster ? [] : collectHookRuns(app),
+    hooks: collectHookRuns(stored),
     manifests:
       revision?.declared.map(({ object }) => object) ??
-      (await readLiveObjects(app, refs, signal, `app.kubernetes.io/instance=${name}`)),
-  });
-  const common = { ...graph, operation, destination, notes: diagnosis.notes, deadlocks, trace };
+      (await readLiveObjects(toSyncTarget(stored, scope), refs, signal, `app.kubernetes.io/instance=${target.name}`)),
+  };
+  const common = { ...buildGraph(input), operation, destination, notes: diagnosis.notes, deadlocks, trace };
   if (application) {
-    const history = toApplicationHistory(application, operation?.message);
-    return { ...app, objects, detail: { ...common, row: toApplicationRow(application), history } };
+    const [row, history] = [toApplicationRow(application), toApplicationHistory(application, operation?.message)];
+    return { stored, input, row, detail: { ...common, row, history } };
   }
-  if (!stored) throw new ViewNotFoundError(`${name} has been deleted.`);
+  if (!record) throw new ViewNotFoundError(`${target.name} has been deleted.`);
   const sync: SyncStatus = differing ? (differing.size > 0 ? "OutOfSync" : "Synced") : "Unknown";
   const [summary, revisions = []] = await Promise.all([
-    readSummary(cluster, syncTarget.app, stored.state, signal),
-    readRevisions(cluster, syncTarget.app, signal),
+    readSummary(cluster, app, record.state, signal),
+    readRevisions(cluster, app, signal),
   ]);
-  const detail = { ...common, row: toAppRow(summary, sync, graph), history: toAppHistory(revisions) };
-  return { ...app, objects, detail };
+  const row = toAppRow(summary, sync, common);
+  return { stored, input, row, detail: { ...common, row, history: toAppHistory(revisions) } };
 }

@@ -54,13 +54,6 @@ export interface WaitingRequest {
   readonly prunes: boolean;
 }
 
-export interface Overview {
-  readonly server: string;
-  readonly rows: readonly AppRow[];
-  /** What could not be listed. */
-  readonly notes: readonly string[];
-}
-
 export interface GraphNode {
   readonly key: string;
   readonly ref: ObjectRef;
@@ -75,7 +68,7 @@ export interface GraphNode {
   readonly differs?: boolean;
   readonly move?: Move;
   readonly role?: "waiter" | "cause";
-  /** The page of a child Application or set. */
+  /** The page of a child Application or set, or of the one that this object belongs to. */
   readonly target?: AppTarget;
   /** Whether it is a pod or makes pods, and so has a log. */
   readonly hasLog?: boolean;

@@ -1,33 +1,33 @@
-/** Reads one object for the page's panel: its verdict, events, log, diff and manifest. */
-import { stripVTControlCharacters } from "node:util";
 import { FairleadError } from "../../core/errors.ts";
 import { formatRef, getKindKey, type ObjectRef, toKey, toKindKey, toRef } from "../../core/identity.ts";
-import { getIn, getList, getNumber, getText } from "../../core/json.ts";
+import { getIn, getNumber, getText } from "../../core/json.ts";
 import { isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { createRedactor, type Redact } from "../../core/redact.ts";
-import { findReferences } from "../../core/references.ts";
 import { formatUnifiedDiff } from "../../core/unified-diff.ts";
 import { formatSelector } from "../../core/view.ts";
 import { toDisplayYaml } from "../../core/yaml.ts";
-import { diff } from "../../engine/diff.ts";
-import { NO_LOG } from "../../engine/watch/verdict-builder.ts";
+import { reviewSync } from "../../engine/review.ts";
+import type { SyncTarget } from "../../engine/target.ts";
 import { flattenVerdict } from "../../health/verdict.ts";
 import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { EVENTS, PODS, SECRETS } from "../../kube/endpoints.ts";
-import { redactObject, toDisplayObject } from "../../plan/diff/difference.ts";
-import { withoutCredentials } from "../../source/url.ts";
-import { type AppSnapshot, readLiveObjects, ViewNotFoundError } from "./app-detail.ts";
+import { redactDifference, redactObject, toDisplayObject } from "../../plan/diff/difference.ts";
+import { describeForeignFields } from "../../plan/diff/foreign-fields.ts";
+import { maskCredentials } from "../../source/url.ts";
+import { findUsedSecrets } from "../inspect/live-objects.ts";
+import { listContainerNames, listRuns } from "../inspect/logs/pods.ts";
+import { type AppSnapshot, readLiveObjects, type StoredApp, toSyncTarget, ViewNotFoundError } from "./app-detail.ts";
+import { toChildTarget } from "./graph.ts";
+import type { QueryScope } from "./live-query.ts";
 import type { DetailSection, EventRow, GraphNode, ResourceDetail } from "./model.ts";
 
 const MAX_EVENTS = 30;
-const TAIL_LINES = 100;
 const MAX_LINES = 5000;
-const MAX_LINE_LENGTH = 2000;
 
 interface DetailContext {
-  readonly cluster: Cluster;
+  readonly target: SyncTarget;
   readonly signal: AbortSignal;
   readonly redact: Redact;
 }
@@ -46,7 +46,7 @@ function toEventRow(event: KubeObject, about: KubeObject, { redact }: DetailCont
 
 /** Lists the events of these objects, the newest first. */
 async function listEvents(objects: readonly KubeObject[], context: DetailContext): Promise<DetailSection<EventRow>> {
-  const { cluster, signal } = context;
+  const [{ cluster }, { signal }] = [context.target, context];
   const lists = await Promise.all(
     objects.map(async (object) => {
       const { namespace = "default", uid } = object.metadata;
@@ -73,103 +73,136 @@ async function readRelevantPod(cluster: Cluster, live: KubeObject, awaited: stri
   return pods?.items.toSorted((a, b) => getCreationTime(b) - getCreationTime(a))[0];
 }
 
-async function readLog(pod: KubeObject | undefined, context: DetailContext): Promise<DetailSection<string>> {
-  const { cluster, signal, redact } = context;
-  if (!pod) return { whyEmpty: "It has no pod that you may read." };
-  const statuses = ["initContainerStatuses", "containerStatuses"].flatMap((list) => getList(pod, "status", list));
-  const status =
-    statuses.find((each) => getIn(each, "ready") === false) ?? getIn(pod, "status", "containerStatuses", 0);
-  const container = getText(status, "name");
-  const previous = Boolean(getIn(status, "state", "waiting") && getIn(status, "lastState", "terminated"));
-  if (!container || (getIn(status, "state", "waiting") && !previous))
-    return { whyEmpty: "No container of it has started." };
-  const { namespace = "", name = "" } = pod.metadata;
-  const text = await cluster
-    .readLogs(namespace, name, { container, previous, tailLines: TAIL_LINES, signal })
-    .catch(() => undefined);
-  if (text === undefined || NO_LOG.test(text)) return { whyEmpty: `The log of Pod/${name} cannot be read.` };
-  if (!text.trim()) return { whyEmpty: `Pod/${name} has logged nothing.` };
-  // Colours go first, as one in the middle of a secret value would hide it from the redaction.
-  const lines = redact(stripVTControlCharacters(text)).trimEnd().split(/\r?\n/);
-  const title = `Pod/${name}, container ${container}${previous ? ", before its last restart" : ""}`;
-  return { title, lines: lines.map((line) => line.slice(0, MAX_LINE_LENGTH)) };
+function listContainers(pod: KubeObject | undefined): ResourceDetail["containers"] {
+  const restarted = new Set(pod && listRuns(pod, { previous: true }).map(({ container }) => container));
+  return (pod ? listContainerNames(pod) : []).map((name) => ({ name, hasRestarted: restarted.has(name) }));
 }
 
-function toSection(title: string, lines: readonly string[], redact: Redact): DetailSection<string> {
+export function cutLines(lines: readonly string[]): string[] {
   const rest = lines.length > MAX_LINES ? [`… and ${lines.length - MAX_LINES} more lines`] : [];
-  return { title, lines: [...lines.slice(0, MAX_LINES).map(redact), ...rest] };
+  return [...lines.slice(0, MAX_LINES), ...rest];
 }
 
-/** Hides the values of the app's Secrets, and of those that these objects read. It rejects rather than do less. */
-async function loadRedactor(app: AppSnapshot, objects: readonly KubeObject[], signal: AbortSignal): Promise<Redact> {
-  const isSecret = (ref: ObjectRef): boolean => toKindKey(ref) === "Secret";
-  const used = objects.flatMap(findReferences).flatMap(({ to }) => (isSecret(to) ? to : []));
-  const reads = used.map((ref) => app.syncTarget.cluster.get({ ...ref, api: SECRETS }, { signal }));
-  const found = await Promise.all(reads.map(ignoreForbidden));
-  const declared = app.revision?.declared ?? [];
-  const known = new Set(declared.map(({ key }) => key));
+/** Hides the values of the app's Secrets, past and present, and of those that its objects read. It rejects rather than do less. */
+export async function loadRedactor(
+  { stored, input }: AppSnapshot,
+  target: SyncTarget,
+  objects: readonly KubeObject[],
+  signal: AbortSignal,
+): Promise<Redact> {
+  const declared = stored?.revision?.declared.map(({ object }) => object) ?? [];
   // A reader with no key to the record lacks just the objects that hold secrets, so the live ones stand in.
-  const sealed = app.detail.nodes.filter(({ ref, key, outside }) =>
-    app.revision ? !outside && !known.has(key) : isSecret(ref),
+  const known = new Set(stored?.revision?.declared.map(({ key }) => key));
+  const isSealed = (ref: ObjectRef): boolean => known.size > 0 && !known.has(toKey(ref)) && !toChildTarget(ref);
+  const own = input.objects.flatMap(({ ref }) => (toKindKey(ref) === "Secret" || isSealed(ref) ? ref : []));
+  const used = new Map(findUsedSecrets([...objects, ...input.manifests]).map((ref) => [toKey(ref), ref]));
+  const reads = [...used.values()].map((ref) =>
+    ignoreForbidden(target.cluster.get({ ...ref, api: SECRETS }, { signal })),
   );
-  const live = await readLiveObjects(
-    app,
-    sealed.map(({ ref }) => ref),
-    signal,
-  );
-  const own = [...declared.map(({ object }) => object), ...live];
-  const redact = createRedactor([...objects, ...own, ...found.flatMap((each) => each ?? [])]);
-  return (text) => withoutCredentials(redact(text));
+  const [live, found] = await Promise.all([readLiveObjects(target, own, signal), Promise.all(reads)]);
+  const secrets = [...live, ...found.flatMap((each) => each ?? []), ...(stored?.pastSecrets ?? [])];
+  const redact = createRedactor([...objects, ...declared, ...secrets]);
+  return (text) => maskCredentials(redact(text));
 }
 
-async function readDiff(app: AppSnapshot, node: GraphNode, context: DetailContext): Promise<DetailSection<string>> {
-  const { syncTarget, revision, application } = app;
-  const { signal, redact } = context;
+async function readDiff(
+  { revision, application }: StoredApp,
+  node: GraphNode,
+  live: KubeObject | undefined,
+  { target, signal, redact }: DetailContext,
+): Promise<DetailSection<string>> {
   if (node.outside) return { whyEmpty: "The app does not declare it." };
   if (node.hook) return { whyEmpty: "A hook is made anew by each sync, and is not compared." };
-  if (!revision) return { whyEmpty: "Its manifests are only in the repository, which this page does not read." };
+  const inPreview = "The preview of a sync shows it against its source.";
+  if (!revision) return { whyEmpty: `No manifest of an earlier sync is stored. ${inPreview}` };
+  const declared = revision.declared.find(({ key }) => key === node.key);
+  if (!declared)
+    return {
+      whyEmpty:
+        `${live ? "The last sync's manifests do not have it" : "It does not exist yet"}. ${application ? inPreview : ""}`.trim(),
+    };
   try {
-    const only = (ref: ObjectRef): boolean => toKey(ref) === node.key;
-    const request = { ...revision.request, signal, hidesSensitiveValues: true, only };
-    const differences = await diff(syncTarget, request, () => {});
-    const difference = differences.find(({ ref }) => only(ref));
-    if (difference)
-      return toSection("From the cluster (−) to the last sync's manifest (+)", formatUnifiedDiff(difference), redact);
-    const since = application && node.differs ? " Its source has changed since, which this page does not read." : "";
-    return { whyEmpty: `It is as the last sync's manifest says.${since}` };
+    const others = revision.declared.flatMap(({ key, object }) => (key === node.key ? [] : object));
+    const manifests = revision.request.manifests.filter(
+      ({ object }) => toRef(object).name === node.ref.name && getKindKey(object) === toKindKey(node.ref),
+    );
+    const request = {
+      ...revision.request,
+      manifests,
+      secrets: others,
+      only: (ref: ObjectRef) => toKey(ref) === node.key,
+    };
+    const { differences, untried, unread } = await reviewSync(target, { ...request, signal });
+    if (unread.some(request.only)) return { whyEmpty: "You may not read it." };
+    const found = differences.find(({ ref }) => request.only(ref));
+    // With no dry run, a default of the server's may pass for a change. The controller knows better.
+    if (found && (untried.length === 0 || node.differs || !live)) {
+      const { before, after } = redactDifference(found, redact);
+      const lines = cutLines(
+        formatUnifiedDiff({ before: redactObject(before, String), after: redactObject(after, String) }),
+      );
+      return { title: "From the cluster (−) to the last sync's manifest (+)", lines };
+    }
+    const added = live ? describeForeignFields(live, declared.object).map(redact) : [];
+    const since = application && node.differs ? [`Its source has changed since. ${inPreview}`] : [];
+    const same =
+      added.length > 0
+        ? "The fields of the last sync's manifest are as it says, and there are others."
+        : "It is as the last sync's manifest says.";
+    return { whyEmpty: [same, ...added, ...since].join(" ") };
   } catch (error) {
     if (!(error instanceof FairleadError) || error.code === "unreachable") throw error;
     return { whyEmpty: redact(`It cannot be compared. ${error.message}`) };
   }
 }
 
-/** Reads the details of one object, which must be in the app's graph. */
-export async function readResourceDetail(app: AppSnapshot, key: string, signal: AbortSignal): Promise<ResourceDetail> {
-  const { objects, detail } = app;
+/** An object of the app's graph, with its verdict. */
+export function findNode({ input, detail }: AppSnapshot, key: string): Pick<ResourceDetail, "node" | "verdict"> {
   const node = detail.nodes.find((each) => each.key === key);
   if (!node) throw new ViewNotFoundError("That object is no longer part of this app.");
   const verdicts = [
-    ...objects.map(({ verdict }) => verdict),
+    ...input.objects.map(({ verdict }) => verdict),
     ...detail.troubles.flatMap(({ verdict }) => flattenVerdict(verdict)),
   ];
-  const verdict = verdicts.find(({ subject }) => toKey(subject) === key);
-  const { cluster } = app.syncTarget;
-  const [live] = await readLiveObjects(app, [node.ref], signal);
-  const awaited = verdict && flattenVerdict(verdict).find(({ subject }) => toKindKey(subject) === "Pod")?.subject.name;
-  const pod = live && (await readRelevantPod(cluster, live, awaited, signal));
+  return { node, verdict: verdicts.find(({ subject }) => toKey(subject) === key) };
+}
+
+function withhold(whyEmpty: string): Omit<ResourceDetail, "node"> {
+  return { events: { whyEmpty }, diff: { whyEmpty }, manifest: { whyEmpty }, containers: [] };
+}
+
+/** Reads the details of one object. With `isShared`, one from outside the app is shown only if the app has made it. */
+export async function readResourceDetail(
+  snapshot: AppSnapshot,
+  key: string,
+  isShared: boolean,
+  scope: QueryScope,
+): Promise<ResourceDetail> {
+  const [{ stored }, { node, verdict }, { signal }] = [snapshot, findNode(snapshot, key), scope];
+  if (!stored?.destination || (node.target && node.outside))
+    return {
+      node,
+      verdict,
+      ...withhold(node.target ? `The page of ${node.target.name} shows it.` : "It cannot be read."),
+    };
+  const target = toSyncTarget(stored, scope);
+  const [live] = await readLiveObjects(target, [node.ref], signal);
+  const isMade =
+    live?.metadata.namespace !== undefined && Boolean(live.metadata.ownerReferences?.length) && node.hasLog;
+  if (isShared && node.outside && !isMade) return { node, verdict, ...withhold("It is not part of this app.") };
+  const awaited = node.target
+    ? undefined
+    : verdict && flattenVerdict(verdict).find(({ subject }) => toKindKey(subject) === "Pod");
+  const pod = live && (await readRelevantPod(target.cluster, live, awaited?.subject.name, signal));
   const involved = [...new Set([live, pod])].flatMap((each) => each ?? []);
-  const redact = await loadRedactor(app, involved, signal);
-  const context = { cluster, signal, redact };
-  const [events, log, difference] = await Promise.all([
-    listEvents(involved, context),
-    readLog(pod, context),
-    readDiff(app, node, context),
-  ]);
-  const shown = live ?? app.revision?.declared.find((each) => each.key === key)?.object;
+  const redact = await loadRedactor(snapshot, target, involved, signal);
+  const context = { target, signal, redact };
+  const [events, diff] = await Promise.all([listEvents(involved, context), readDiff(stored, node, live, context)]);
+  const shown = live ?? stored.revision?.declared.find((each) => each.key === key)?.object;
   const title = live ? "As it is in the cluster" : "As it is declared";
   const yaml = shown && toDisplayYaml(redactObject(toDisplayObject(shown), redact));
   const manifest = yaml
-    ? toSection(title, yaml.trimEnd().split("\n"), redact)
+    ? { title, lines: cutLines(yaml.trimEnd().split("\n")).map(redact) }
     : { whyEmpty: "It does not exist, or you may not read it." };
-  return { node, verdict, events, log, manifest, diff: difference };
+  return { node, verdict, events, containers: listContainers(pod), manifest, diff };
 }

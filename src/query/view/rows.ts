@@ -1,8 +1,13 @@
 /** An app in one line, and its history. Pure. */
 
 import { type Application, getRevisions, getSources, type OperationInitiator } from "../../argo/api/application.ts";
-import { parseHistory } from "../../argo/api/history.ts";
-import { formatRevisions } from "../../argo/api/rollout.ts";
+import { findLastSucceeded, parseHistory } from "../../argo/api/history.ts";
+import { ANNOTATIONS, IN_CLUSTER, IN_CLUSTER_NAME } from "../../argo/api/names.ts";
+import { getRequestId, hasFailed, isAwaitingRetry, isRollback, isRunning } from "../../argo/api/operation.ts";
+import { formatRevisions, NO_STEP, parseRolloutState } from "../../argo/api/rollout.ts";
+import type { ApplicationSet } from "../../argo/appset/spec.ts";
+import { findParentKey, toRolloutNode } from "../../argo/rollout/graph.ts";
+import { identifyTrouble, parseCause, splitMessage } from "../../argo/status/cause.ts";
 import {
   findOutOfSync,
   findReportedCause,
@@ -10,16 +15,23 @@ import {
   getReportedSync,
   isOutdated,
 } from "../../argo/status/summary.ts";
+import { formatSetError } from "../../argo/wait/set-state.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef } from "../../core/identity.ts";
+import { getText } from "../../core/json.ts";
+import { formatCount } from "../../core/wording.ts";
 import type { AppSummary, Revision } from "../../engine/status.ts";
 import { MISSING, type ObjectHealth, rollUpHealth, toHealthStatus } from "../../health/rollup.ts";
 import { findRootCause, type Verdict } from "../../health/verdict.ts";
 import { withoutCredentials } from "../../source/url.ts";
-import type { AppDetail, AppRow, AppTarget, HistoryRow, SyncStatus } from "./model.ts";
+import { getProjectName } from "../inspect/stand-ins.ts";
+import type { AppDetail, AppRow, AppTarget, HistoryRow, SyncStatus, WaitingRequest } from "./model.ts";
 
 const toFirstLine = (text: string | undefined): string | undefined =>
-  text ? withoutCredentials(text).split("\n")[0] : undefined;
+  text ? splitMessage(withoutCredentials(text))[0] : undefined;
+
+export const toTargetKey = ({ type, namespace, name }: AppTarget): string => `${type}/${namespace}/${name}`;
+
 function formatRootCause(verdict: Verdict, home: string): string {
   const { subject, message } = findRootCause(verdict);
   return `${formatRef(subject, home)} ${message}`;
@@ -65,10 +77,63 @@ export function toAppRow(summary: AppSummary, sync: SyncStatus = "Unknown", grap
   };
 }
 
+function formatInitiator({ automated, username }: OperationInitiator = {}): string | undefined {
+  return automated ? "automated sync" : username;
+}
+
 function describeCause(application: Application): string | undefined {
   if (isOutdated(application)) return "Its spec has changed since the controller last reported.";
   if (!application.status?.sync) return "No controller has reported on it.";
   return toFirstLine(findReportedCause(application) ?? formatOutOfSync(findOutOfSync(application)));
+}
+
+/** What it runs is what its last sync took, unless later commits have left its manifests as they were. */
+function describeRevisions(application: Application): Pick<AppRow, "revision" | "latestRevision"> {
+  const latest = formatRevisions(getRevisions(application.status?.sync)) || undefined;
+  if (getReportedSync(application) === "Synced" && !hasFailed(application.status?.operationState))
+    return { revision: latest };
+  const revision = formatRevisions(getRevisions(findLastSucceeded(parseHistory(application)))) || undefined;
+  return { revision, latestRevision: latest === revision ? undefined : latest };
+}
+
+function findWaitingRequest(application: Application): WaitingRequest | undefined {
+  const { operation, status: { operationState: state } = {} } = application;
+  const isBegun = isRunning(state) && getRequestId(state?.operation) === getRequestId(operation);
+  if (!operation || isBegun || isAwaitingRetry(application)) return undefined;
+  return {
+    type: isRollback(operation) ? "rollback" : "sync",
+    by: formatInitiator(operation.initiatedBy),
+    revision: formatRevisions(getRevisions(operation.sync)) || undefined,
+    prunes: operation.sync?.prune === true,
+  };
+}
+
+function parseParent(key: string | undefined): AppTarget | undefined {
+  const [, kind, namespace = "", name = ""] =
+    /^(Application|ApplicationSet)\/([^/ ]+)\/([^/ ]+)$/.exec(key ?? "") ?? [];
+  return kind ? { type: kind === "Application" ? "application" : "applicationset", namespace, name } : undefined;
+}
+
+function describePlace(application: Application): Pick<AppRow, "parent" | "stage" | "dependsOn" | "heldBy"> {
+  const { parent, stage, dependsOn } = toRolloutNode(application);
+  const { held } = parseRolloutState(application) ?? {};
+  return {
+    parent: parseParent(parent),
+    stage:
+      stage && !(stage.type === "Step" && stage.number === NO_STEP)
+        ? { type: stage.type, number: stage.number }
+        : undefined,
+    dependsOn: dependsOn.length > 0 ? dependsOn : undefined,
+    heldBy: held?.hasChanges ? held.application : undefined,
+  };
+}
+
+function findCauseKey(application: Application): string | undefined {
+  const { status } = application;
+  const isTroubled =
+    status?.health?.status === "Degraded" || status?.sync?.status === "Unknown" || hasFailed(status?.operationState);
+  const cause = isTroubled && !isOutdated(application) && findReportedCause(application);
+  return cause ? identifyTrouble(application, parseCause(cause)).slice(0, 12) : undefined;
 }
 
 function summarizeStatus(application: Application): Omit<AppRow, keyof AppTarget> {
@@ -82,21 +147,54 @@ function summarizeStatus(application: Application): Omit<AppRow, keyof AppTarget
     ...(deletionTimestamp
       ? { phase: "running", isDeletion: true, changedAt: deletionTimestamp }
       : { phase: state?.phase.toLowerCase(), changedAt: state?.finishedAt ?? state?.startedAt }),
-    revision: formatRevisions(getRevisions(status?.sync)) || undefined,
+    ...describeRevisions(application),
     source: withoutCredentials(sources.join(", ")),
     cause: describeCause(application),
+    causeKey: findCauseKey(application),
+    request: findWaitingRequest(application),
+    ...describePlace(application),
   };
 }
 
 export function toApplicationRow(application: Application): AppRow {
-  const { name, namespace } = application.metadata;
-  const target = { type: "application", name, namespace } as const;
+  const { name, namespace, labels } = application.metadata;
+  const named = ["name", "server"].map((field) => getText(application.spec, "destination", field)).find(Boolean);
+  const cluster = !named || named === IN_CLUSTER ? IN_CLUSTER_NAME : withoutCredentials(named);
+  const target = {
+    type: "application",
+    name,
+    namespace,
+    labels,
+    cluster,
+    project: getProjectName(application),
+  } as const;
   try {
     return { ...target, ...summarizeStatus(application) };
   } catch {
     // Its CRD may let anything through, and the other rows must still show.
     return { ...target, health: "Unknown", sync: "Unknown", cause: "Its spec or status is malformed." };
   }
+}
+
+const WORST_HEALTH_FIRST = ["Degraded", "Missing", "Unknown", "Progressing", "Suspended"] as const;
+
+/** A set is as well as the worst of its Applications. It tells no cause of theirs, since they may be of other projects. */
+export function toSetRow(set: ApplicationSet, members: readonly AppRow[]): AppRow {
+  const { name, namespace, labels } = set.metadata;
+  const project = getText(set, "spec", "template", "spec", "project") || "default";
+  const error = toFirstLine(formatSetError(set));
+  const worst = WORST_HEALTH_FIRST.find((status) => members.some(({ health }) => health === status));
+  const count = members.filter(({ health }) => health === worst).length;
+  const summary =
+    worst && `${count} of its ${formatCount(members.length, "Application")} ${count > 1 ? "are" : "is"} ${worst}.`;
+  const isPaused = set.metadata.annotations?.[ANNOTATIONS.paused] === "true";
+  return {
+    ...({ type: "applicationset", name, namespace, labels, project } as const),
+    health: error ? "Degraded" : (worst ?? "Healthy"),
+    sync: (["OutOfSync", "Unknown"] as const).find((status) => members.some(({ sync }) => sync === status)) ?? "Synced",
+    cause: error ?? summary ?? (isPaused ? "Its rollout is paused." : undefined),
+    parent: parseParent(findParentKey(set)),
+  };
 }
 
 export function toAppHistory(revisions: readonly Revision[]): HistoryRow[] {
@@ -112,18 +210,19 @@ export function toAppHistory(revisions: readonly Revision[]): HistoryRow[] {
 
 /** The syncs, newest first. A last one that the history lacks, or that has failed, goes on top with this message. */
 export function toApplicationHistory(application: Application, message: string | undefined): HistoryRow[] {
-  const formatInitiator = ({ automated, username }: OperationInitiator = {}): string | undefined =>
-    automated ? "automated sync" : username;
-  const ended = parseHistory(application)
-    .toReversed()
-    .map((each) => ({
-      revision: `${formatRevisions(getRevisions(each))}${each.rollbackTo === undefined ? "" : ", a rollback"}`,
-      outcome: each.failure === undefined ? "succeeded" : "failed",
-      ...(each.failure !== undefined && { message: each.failure }),
-      by: formatInitiator(each.initiatedBy),
-      startedAt: each.deployStartedAt,
-      finishedAt: each.deployedAt,
-    }));
+  const history = parseHistory(application);
+  const current = history.at(-1);
+  const ended = history.toReversed().map((each) => ({
+    // What a later sync has failed on top of is worth going back to.
+    ...(each.failure === undefined &&
+      (each === current && !hasFailed(application.status?.operationState) ? { isCurrent: true } : { id: each.id })),
+    revision: `${formatRevisions(getRevisions(each))}${each.rollbackTo === undefined ? "" : ", a rollback"}`,
+    outcome: each.failure === undefined ? "succeeded" : "failed",
+    ...(each.failure !== undefined && { message: toFirstLine(each.failure) }),
+    by: formatInitiator(each.initiatedBy),
+    startedAt: each.deployStartedAt,
+    finishedAt: each.deployedAt,
+  }));
   const state = application.status?.operationState;
   if (!state || state.phase === "Succeeded") return ended;
   const { syncResult, operation, phase, startedAt, finishedAt } = state;

@@ -14,6 +14,7 @@ import {
   parseStatusEntries,
   resolveStage,
 } from "../../argo/hazards/resources.ts";
+import { listResources } from "../../argo/ownership.ts";
 import {
   findRemoteCluster,
   getReportedConditions,
@@ -41,6 +42,7 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { toApplication } from "../applications.ts";
 import {
+  type Destination,
   type Diagnosis,
   type DiagnosisNote,
   type ExplainedObject,
@@ -150,14 +152,23 @@ function findDeadlocks(app: Omit<ArgoAppState, "view">, { cluster, catalog, sign
   return observer.waitFor((view) => findArgoDeadlocks({ ...app, view }), signal).finally(() => observer.close());
 }
 
-async function diagnoseFromCluster(application: Application, request: ExplainRequest) {
+/** Discovery, read again if it is older than a kind that the status lists. */
+async function readCatalogFor(application: Application, cluster: Cluster, signal: AbortSignal | undefined) {
+  const known = await cluster.readCatalog({ signal });
+  const isWhole = listResources(application).every((ref) => known.find(ref));
+  return isWhole ? known : cluster.readCatalog({ signal, refresh: true });
+}
+
+async function diagnoseFromCluster(application: Application, given: ExplainRequest, destination: Destination) {
+  const { cluster, forbids, healthCheck = given.healthCheck } = destination;
+  const request = { ...given, cluster, healthCheck, catalog: await readCatalogFor(application, cluster, given.signal) };
   const { catalog, name, namespace } = request;
-  const listed = parseStatusEntries(application, catalog);
+  const listed = parseStatusEntries(application, catalog).filter(({ ref }) => !forbids?.(ref));
   const home = getDestinationNamespace(application);
   const by = getControllerName(application);
   // Fairlead's controller undoes or refuses Argo CD's deadlocks, and says in its own message what it excludes.
   const isArgo = !isRunByFairlead(application);
-  const exclusions = isArgo ? parseExcludedRefs(application, catalog) : [];
+  const exclusions = isArgo ? parseExcludedRefs(application, catalog).filter((ref) => !forbids?.(ref)) : [];
   const refs = [...listed.map(({ ref }) => ref), ...exclusions];
   const inspections = await inspectObjects(request, refs, `app.kubernetes.io/instance=${name}`);
   const withoutSecrets = createRedactor(inspections.flatMap(({ live }) => live ?? []));
@@ -195,8 +206,8 @@ async function diagnoseFromCluster(application: Application, request: ExplainReq
   return { operation, objects: toExplainedObjects(members, excluded), deadlocks, notes };
 }
 
-/** Diagnoses an app that deploys to another cluster. Objects of the same names in this one are unrelated. */
-function diagnoseFromStatus(application: Application, { catalog }: ExplainRequest, cluster: string) {
+/** Diagnoses an app whose objects cannot be read. `why` says so, as a sentence. */
+function diagnoseFromStatus(application: Application, { catalog, openDestination }: ExplainRequest, why: string) {
   const home = getDestinationNamespace(application);
   const by = getControllerName(application);
   const troubled = parseStatusEntries(application, catalog).filter(isBlocking);
@@ -215,8 +226,10 @@ function diagnoseFromStatus(application: Application, { catalog }: ExplainReques
     })),
     {
       problem: false,
-      message: `It deploys to another cluster, ${cluster}, so its objects were not read. ${by} calls it ${health}.`,
-      remedy: `ask that cluster: fairlead why ${target} -n ${first?.ref.namespace ?? home} --context CONTEXT`,
+      message: `${why} ${by} calls it ${health}.`,
+      ...(!openDestination && {
+        remedy: `ask that cluster: fairlead why ${target} -n ${first?.ref.namespace ?? home} --context CONTEXT`,
+      }),
     },
   ];
   return { operation: getReportedOperation(application, withoutCredentials), objects: [], deadlocks: [], notes };
@@ -229,9 +242,16 @@ export async function explainApplication(request: ExplainRequest): Promise<Diagn
   if (!found) return undefined;
   const application = toApplication(found);
   const cluster = findRemoteCluster(application, request.cluster.server);
-  const findings = cluster
-    ? diagnoseFromStatus(application, request, cluster)
-    : await diagnoseFromCluster(application, request);
+  // Objects of the same names in this cluster are unrelated to those in another.
+  const opened =
+    (await request.openDestination?.(application)) ??
+    (cluster
+      ? `It deploys to another cluster, ${cluster}, so its objects were not read.`
+      : { cluster: request.cluster });
+  const findings =
+    typeof opened === "string"
+      ? diagnoseFromStatus(application, request, opened)
+      : await diagnoseFromCluster(application, request, opened);
   const destination = { cluster, namespace: getDestinationNamespace(application) };
   const runner = isRunByFairlead(application) && ({ controller: "fairlead" } as const);
   return { type: "application", name, namespace, ...runner, destination, ...findings };

@@ -71,9 +71,11 @@ export function withCauses(verdict: Verdict, more: readonly Verdict[]): Verdict 
 /** Adds what an Application's own objects say. Their chains take the place of the status's summary of them. */
 async function inspectChild(reported: Verdict, request: ExplainRequest): Promise<Verdict> {
   const { name, namespace = request.namespace } = reported.subject;
-  const diagnosis = await explainApplication({ ...request, name, namespace }).catch((error: unknown) => {
-    if (!hasStatus(error, 403)) throw error;
-  });
+  const diagnosis = await explainApplication({ ...request, name, namespace, manifests: undefined }).catch(
+    (error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+    },
+  );
   if (!diagnosis) return reported;
   const { objects, deadlocks, notes, destination } = toExplanation(diagnosis);
   const causes = objects.flatMap(({ held, verdict }) => (held || verdict.state === "ready" ? [] : verdict));
@@ -151,16 +153,22 @@ async function readParent({ type, name, namespace, objects }: Diagnosis, { clust
   return found && toApplication(found);
 }
 
+/** The verdicts on the children of an Application or a set that are in trouble, by their keys, with what is below it. */
+export async function judgeChildren(parent: TreeObject, request: ExplainRequest) {
+  const tree = await readTree(request.cluster, parent, request.signal);
+  const [root] = tree.nodes;
+  const children = groupBy(tree.nodes, (node) => node.parent);
+  const chains = root ? chainChildren(root, children, await judgeTroubled(tree.nodes, request)) : [];
+  const verdicts = new Map(chains.map((verdict) => [toKey(verdict.subject), verdict]));
+  return { tree, verdicts, children: (root && children.get(root)) ?? [] };
+}
+
 /** Gives each child that is in trouble a verdict that leads to its root cause. Any other diagnosis stays as it is. */
 export async function followChildren(diagnosis: Diagnosis, request: ExplainRequest): Promise<Diagnosis> {
   const parent = await readParent(diagnosis, request);
   if (!parent) return diagnosis;
-  const tree = await readTree(request.cluster, parent, request.signal);
-  const [root] = tree.nodes;
-  if (!root) return diagnosis;
-  const children = groupBy(tree.nodes, (node) => node.parent);
-  const chains = chainChildren(root, children, await judgeTroubled(tree.nodes, request));
-  const byKey = new Map(chains.map((verdict) => [toKey(verdict.subject), verdict]));
+  const { tree, verdicts: byKey, children } = await judgeChildren(parent, request);
+  const chains = [...byKey.values()];
   const unread =
     tree.forbidden.length > 0 ? [`This user may not read ${truncateList(tree.forbidden).join(", ")}.`] : [];
   const notes = [
@@ -177,7 +185,7 @@ export async function followChildren(diagnosis: Diagnosis, request: ExplainReque
     });
     return { ...diagnosis, objects, notes };
   }
-  const ready = (children.get(root) ?? [])
+  const ready = children
     .map(toObjectRef)
     .filter((ref) => !byKey.has(toKey(ref)))
     .map((ref) => {

@@ -1,5 +1,6 @@
 /** The question that `why` is asked, its answer, and what every kind of target uses to find that. */
 
+import type { Application } from "../../argo/api/application.ts";
 import type { ForeignDeadlock } from "../../argo/hazards/deadlocks.ts";
 import { type ApiCatalog, type ObjectRef, toKey } from "../../core/identity.ts";
 import type { Stage } from "../../core/stage.ts";
@@ -78,6 +79,14 @@ export interface Diagnosis extends Omit<Explanation, "state"> {
   readonly notes: readonly DiagnosisNote[];
 }
 
+/** The cluster that an Application deploys to, with what its controller's settings say about reading it. */
+export interface Destination {
+  readonly cluster: Cluster;
+  readonly healthCheck?: HealthCheck;
+  /** Why an object that its status lists is not to be read. Whoever may edit an Application may edit its status. */
+  forbids?(ref: ObjectRef): string | undefined;
+}
+
 /** What to explain, and the cluster to read it from. */
 export interface ExplainRequest extends Pick<WhyOptions, "healthCheck" | "signal"> {
   readonly cluster: Cluster;
@@ -86,6 +95,8 @@ export interface ExplainRequest extends Pick<WhyOptions, "healthCheck" | "signal
   readonly namespace: string;
   /** The manifests, where they are known, for remedies to point to. */
   readonly manifests?: InspectOptions["manifests"];
+  /** Connects to an Application's destination, or says why it cannot. Without it, only those in `cluster` are read. */
+  openDestination?(application: Application): Promise<Destination | string>;
 }
 
 /** Inspects objects, even those that a sync is told not to wait for, since whoever asks why wants the truth. */

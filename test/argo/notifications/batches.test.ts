@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { planBatches } from "../../../src/argo/notifications/batches.ts";
-import { listCommonWords, parseCause } from "../../../src/argo/notifications/cause.ts";
+import { listCommonWords, parseCause } from "../../../src/argo/status/cause.ts";
 import { FAILURE } from "./apps.ts";
 
 function plan(queues: object[][], now: number, context = {}) {

@@ -37,7 +37,7 @@ export async function runRenderServer(invocation: Invocation, folder: string): P
 }
 
 /** Runs a server. Its entries of `logLevel` and above go to standard error, as JSON, one a line. */
-async function runLogged(
+export async function runLogged(
   { globals, terminal }: Invocation,
   logLevel: LogEntry["level"],
   serve: (log: Log) => Promise<void>,

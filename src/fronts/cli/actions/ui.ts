@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { servePage } from "../../server/serve.ts";
+import { startUi } from "../../../server/ui.ts";
 import { toConnectOptions } from "../connection.ts";
 import type { Invocation } from "../invocation.ts";
 
@@ -9,7 +9,7 @@ interface UiFlags {
 }
 
 export async function runUi({ globals, terminal, signal, print }: Invocation, flags: UiFlags): Promise<void> {
-  const { url, close } = await servePage({ ...toConnectOptions(globals), ...flags, namespace: globals.namespace });
+  const { url, close } = await startUi({ ...toConnectOptions(globals), ...flags, namespace: globals.namespace });
   const powers = flags.allowActions ? "can see and sync" : "can see";
   terminal.log([{ mark: "done", text: `Whoever has this address ${powers} what you can. Ctrl-C stops the server.` }]);
   print({ url }, () => `${url}\n`);

@@ -16,7 +16,7 @@ export function declareSetupCommands(program: Command, lazy: LazyHandler): void 
     .description("serve a live web page of what each app is waiting for, and print its address")
     .addHelpText("after", "\nIt lists the apps of every namespace, or only those of -n.")
     .option("--port <port>", "listen on this port of 127.0.0.1 (default: a free one)", parsePort)
-    .option("--allow-actions", "let the page refresh and sync Applications")
+    .option("--allow-actions", "let the page sync, roll back and terminate, and pause rollouts")
     .action(lazy(async () => (await import("../actions/ui.ts")).runUi));
 
   collectNamespaces(program.command("controller"))
@@ -30,6 +30,18 @@ export function declareSetupCommands(program: Command, lazy: LazyHandler): void 
     .option("--plugin-sockets <dir>", "use the plugins whose sidecars have their sockets here, each in a subfolder")
     .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"))
     .action(lazy(async () => (await import("../actions/controller.ts")).runController));
+
+  collectNamespaces(program.command("server"))
+    .description("serve the web page and Argo CD's REST API to a team, until it is stopped")
+    .addHelpText("after", `${NAMESPACES_HELP}\nThe first also holds the settings (default: fairlead).`)
+    .option("--listen <host:port>", "where to listen; :8080 is every address (default: 127.0.0.1:8080)")
+    .option("--tls-cert <file>", "serve HTTPS with this certificate")
+    .option("--tls-key <file>", "the key of that certificate")
+    .option("--allow-local-repos", "let Applications name Git repositories on this machine")
+    .option("--render-server <dir>", "have the render server of this folder run Helm, Kustomize and Jsonnet")
+    .option("--plugin-sockets <dir>", "use the plugins whose sidecars have their sockets here, each in a subfolder")
+    .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"))
+    .action(lazy(async () => (await import("../actions/server.ts")).runServer));
 
   program
     .command("render-server")

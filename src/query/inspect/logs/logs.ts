@@ -92,7 +92,12 @@ async function readLogs(scope: LiveScope, pods: readonly KubeObject[], options: 
   for (const { message } of failures) scope.warn(message);
 }
 
-function followLogs(home: Cluster, given: LiveScope, pods: readonly KubeObject[], options: ApplicationLogOptions) {
+function followLogs(
+  home: Cluster | undefined,
+  given: LiveScope,
+  pods: readonly KubeObject[],
+  options: ApplicationLogOptions,
+) {
   return withChildAbort([given.signal], async (controller) => {
     const { signal } = controller;
     const scope = { ...given, signal };
@@ -116,7 +121,7 @@ function followLogs(home: Cluster, given: LiveScope, pods: readonly KubeObject[]
       if (latest) follow(toApplication(latest));
     };
     const collection = { api: APPLICATIONS, namespace, fieldSelector: `metadata.name=${name}` };
-    ignoreForbidden(home.watch(collection, onEvent, signal)).catch(fail);
+    if (home) ignoreForbidden(home.watch(collection, onEvent, signal)).catch(fail);
     const left = Date.parse(options.untilTime ?? "") + LATE_LINES - scope.cluster.now();
     const timer = left < LONGEST_TIMER ? setTimeout(() => controller.abort(TIME_IS_UP), left) : undefined;
     const reason = await waitForAbort(signal);
@@ -125,29 +130,37 @@ function followLogs(home: Cluster, given: LiveScope, pods: readonly KubeObject[]
   });
 }
 
-export async function streamApplicationLogs(
-  user: UserConnection,
-  given: ApplicationLogOptions & { readonly signal: AbortSignal },
-): Promise<void> {
+/** `home` has the Application, whose later versions are followed too. */
+export async function streamLogs(scope: LiveScope, given: ApplicationLogOptions, home?: Cluster): Promise<void> {
   checkOptions(given);
-  const { untilTime, signal } = given;
+  const { untilTime } = given;
   const matches = compileLogFilter(given);
   const onLine = (line: ApplicationLogLine): void => {
     if (matches(line.text) && !(untilTime && compareTimes(line.time, untilTime) > 0)) given.onLine(line);
   };
   const options = { ...given, onLine };
+  const pods = await listPods(scope, options);
+  checkContainer(pods, options.container);
+  const isOver = options.previous || Date.parse(untilTime ?? "") <= scope.cluster.now();
+  const such = Object.values(options.resource ?? {}).some(Boolean) ? "such " : "";
+  const absence = `The ${home ? "Application" : "app"} ${scope.application.metadata.name} has no ${such}pod`;
+  if (options.follow && !isOver) {
+    if (pods.length === 0) scope.warn(`${absence} yet.`);
+    return followLogs(home, scope, pods, options);
+  }
+  if (pods.length === 0) throw new FairleadError("failed", `${absence}.`);
+  return readLogs(scope, pods, options);
+}
+
+export async function streamApplicationLogs(
+  user: UserConnection,
+  options: ApplicationLogOptions & { readonly signal: AbortSignal },
+): Promise<void> {
+  checkOptions(options);
+  const { signal } = options;
   const application = await readApplication(user.cluster, options);
   return withInspector(user, application, signal, async (inspector) => {
     const scope = { application, ...(await inspector.openDestination(application)), signal, warn: inspector.warn };
-    const pods = await listPods(scope, options);
-    checkContainer(pods, options.container);
-    const isOver = options.previous || Date.parse(untilTime ?? "") <= scope.cluster.now();
-    const absence = `The Application ${application.metadata.name} has no ${Object.values(options.resource ?? {}).some(Boolean) ? "such " : ""}pod`;
-    if (options.follow && !isOver) {
-      if (pods.length === 0) scope.warn(`${absence} yet.`);
-      return followLogs(user.cluster, scope, pods, options);
-    }
-    if (pods.length === 0) throw new FairleadError("failed", `${absence}.`);
-    return readLogs(scope, pods, options);
+    return streamLogs(scope, options, user.cluster);
   });
 }

@@ -1,7 +1,9 @@
 /** Takes the explanation in a status apart, and tells whether two Applications have the same cause. */
-import { getText } from "../../core/json.ts";
+
+import { getText, toDigest } from "../../core/json.ts";
 import { capitalize } from "../../core/wording.ts";
 import { REASONS } from "../../health/reasons.ts";
+import { type Application, getSources } from "../api/application.ts";
 
 export interface Cause {
   /** The root cause, on one line. */
@@ -56,6 +58,12 @@ const PARTICULARS = new RegExp(
     .join("|"),
   "g",
 );
+
+/** What is the same for all Applications that one cause has hit. */
+export function identifyTrouble({ metadata, spec }: Application, cause: Cause): string {
+  const paths = getSources(spec).map((each) => getText(each, "path"));
+  return toDigest(listCommonWords(cause, [metadata.name, getText(spec, "destination", "namespace"), ...paths]));
+}
 
 /** The words of a cause that are the same for every Application that it hits. `own` has the names of this one. */
 export function listCommonWords({ headline, evidence }: Cause, own: readonly (string | undefined)[]): string[] {

@@ -1,0 +1,162 @@
+/** What a caller can have done to an Application or a set. Each is checked against their rights, and recorded. */
+import { type Application, getRevisions } from "../argo/api/application.ts";
+import { APPLICATION_SETS, APPLICATIONS } from "../argo/api/names.ts";
+import { isAutomated, isPinned } from "../argo/api/operation.ts";
+import { formatRevisions } from "../argo/api/rollout.ts";
+import type { ApplicationSet } from "../argo/appset/spec.ts";
+import type { OnBehalf, SyncApplicationOptions } from "../client/applications/options.ts";
+import { rollbackApplication, setRolloutPaused } from "../client/applications/rollouts.ts";
+import { getApplication, syncApplication, terminateOperation } from "../client/applications/writes.ts";
+import { formatApp } from "../core/app.ts";
+import { withDeadline } from "../core/deadline.ts";
+import { FairleadError, getMessage } from "../core/errors.ts";
+import type { KubeObject } from "../core/object.ts";
+import { formatTimestamp } from "../core/units.ts";
+import { EVENTS } from "../kube/endpoints.ts";
+import { ApplicationNotFoundError, toApplication, toApplicationAddress } from "../query/applications.ts";
+import { READ_TIMEOUT } from "../query/view/live-query.ts";
+import type { AppTarget } from "../query/view/model.ts";
+import { toApplicationRow, toSetRow } from "../query/view/rows.ts";
+import { type Action, demand, type Guarded, type Principal } from "./caller.ts";
+import type { ServerServices } from "./services.ts";
+
+export type SyncRequest = Pick<SyncApplicationOptions, "prune" | "dryRun" | "resources" | "syncOptions" | "retry"> &
+  Pick<OnBehalf, "specHash" | "syncStrategy" | "info"> & { readonly revisions: readonly string[] };
+
+const toGuarded = ({ type }: AppTarget, object: KubeObject): Guarded =>
+  type === "application" ? toApplicationRow(toApplication(object)) : toSetRow(object as ApplicationSet, []);
+
+/** One caller's actions on one Application or set. */
+export class Actions {
+  readonly #services: ServerServices;
+  readonly #principal: Principal;
+  readonly #target: AppTarget;
+
+  constructor(services: ServerServices, principal: Principal, target: AppTarget) {
+    this.#services = services;
+    this.#principal = principal;
+    this.#target = target;
+  }
+
+  /** Reads it from the API server, so that neither the check nor a script's next step goes by a stale copy. */
+  async read(action: Action): Promise<Application> {
+    const { cluster, access, namespaces } = this.#services.viewer;
+    const { type, name, namespace } = this.#target;
+    const address = {
+      ...toApplicationAddress(this.#target),
+      api: type === "application" ? APPLICATIONS : APPLICATION_SETS,
+    };
+    const isServed = type !== "app" && !(access.isShared && !namespaces?.includes(namespace));
+    const found = isServed ? await this.#run((signal) => cluster.get(address, { signal })) : undefined;
+    const subject = found && toGuarded(this.#target, found);
+    demand(this.#principal, action, access.isShared ? subject : this.#target);
+    if (!found)
+      throw new ApplicationNotFoundError(`There is no ${address.api.kind} ${name} in namespace ${namespace}.`);
+    return toApplication(found);
+  }
+
+  async refresh(refresh: "normal" | "hard"): Promise<Application> {
+    await this.read("refresh");
+    const { cluster } = this.#services.viewer;
+    return withDeadline({ timeout: READ_TIMEOUT }, (signal, deadline) =>
+      getApplication(cluster, { ...this.#target, refresh, signal, deadline }),
+    );
+  }
+
+  async sync({ revisions, specHash, syncStrategy, info, ...options }: SyncRequest): Promise<Application> {
+    const first = await this.read("sync");
+    const isOther = (application: Application): boolean =>
+      isPinned(application, { revisions }) && revisions.join() !== getRevisions(application.status?.sync).join();
+    const mayOverride = this.#principal.may("override", toApplicationRow(first));
+    // A preview may have seen a commit that the controller has yet to poll.
+    const needsLatest = specHash !== undefined && (isAutomated(first) || !mayOverride);
+    const latest = needsLatest && isOther(first) ? await this.refresh("normal") : first;
+    if (needsLatest && isOther(latest))
+      throw new FairleadError("refused", "A newer commit has landed since the preview.");
+    if (isOther(latest) && !mayOverride) throw this.#principal.createDenial();
+    const onBehalf = { username: this.#principal.username, specHash, syncStrategy, info };
+    const { application } = await this.#run((signal) =>
+      syncApplication(this.#services.viewer.cluster, {
+        ...this.#target,
+        ...options,
+        revision: revisions,
+        onBehalf,
+        signal,
+      }),
+    );
+    const what = [options.dryRun && "a dry run of", options.resources ? "a partial sync" : "a sync"];
+    const how = [revisions.length > 0 && `to ${formatRevisions(revisions)}`, options.prune && "that prunes"];
+    return this.#record(application, "OperationStarted", `asked for ${[...what, ...how].filter(Boolean).join(" ")}`);
+  }
+
+  async rollBack({ id, prune, dryRun }: { id: number; prune?: boolean; dryRun?: boolean }): Promise<Application> {
+    await this.read("rollback");
+    const onBehalf = { username: this.#principal.username, dryRun };
+    const { application } = await this.#run((signal) =>
+      rollbackApplication(this.#services.viewer.cluster, {
+        ...this.#target,
+        id,
+        prune: prune ?? false,
+        onBehalf,
+        signal,
+      }),
+    );
+    return this.#record(
+      application,
+      "OperationStarted",
+      `asked for ${dryRun ? "a dry run of " : ""}a rollback to ${id}`,
+    );
+  }
+
+  async terminate(): Promise<void> {
+    await this.read("sync");
+    const { cluster } = this.#services.viewer;
+    const { terminated, application } = await this.#run((signal) =>
+      terminateOperation(cluster, { ...this.#target, signal }),
+    );
+    if (!terminated) throw new FairleadError("refused", "No operation is in progress.");
+    const isWithdrawn = application.operation === undefined;
+    await this.#record(
+      application,
+      "ResourceUpdated",
+      isWithdrawn ? "withdrew the request" : "terminated the operation",
+    );
+  }
+
+  async setPaused(isPaused: boolean): Promise<void> {
+    if (this.#target.type !== "applicationset") throw new FairleadError("input", "Only a set has a rollout.");
+    const set = await this.read("steer");
+    await this.#run((signal) => setRolloutPaused(this.#services.viewer.cluster, { ...this.#target, signal }, isPaused));
+    await this.#record(set, "ResourceUpdated", `${isPaused ? "paused" : "resumed"} the rollout`);
+  }
+
+  #run<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    return withDeadline({ timeout: READ_TIMEOUT }, work);
+  }
+
+  /** Says who did it, in the log and in an Event. In `ui` the API server's own audit has the user. */
+  async #record<T extends KubeObject>(object: T, reason: string, deed: string): Promise<T> {
+    const { username: user } = this.#principal;
+    if (user === undefined) return object;
+    const { viewer, log } = this.#services;
+    const { apiVersion, kind, metadata } = object;
+    const { name, namespace, uid } = metadata;
+    const message = `${user} ${deed}.`;
+    log({
+      level: "info",
+      message,
+      user,
+      [kind === APPLICATIONS.kind ? "application" : "applicationSet"]: formatApp(this.#target),
+    });
+    const time = formatTimestamp(viewer.cluster.now());
+    const event = {
+      ...{ apiVersion: "v1", kind: "Event", metadata: { generateName: `${name}.`, namespace, annotations: { user } } },
+      ...{ involvedObject: { apiVersion, kind, name, namespace, uid }, source: { component: "fairlead-server" } },
+      ...{ type: "Normal", reason, message, count: 1, firstTimestamp: time, lastTimestamp: time },
+    };
+    await this.#run((signal) => viewer.cluster.create(EVENTS, event, { signal })).catch((error: unknown) =>
+      log({ level: "warn", message: `An Event could not be written: ${getMessage(error)}` }),
+    );
+    return object;
+  }
+}

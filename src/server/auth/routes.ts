@@ -1,0 +1,126 @@
+/** The routes that need no login: those that begin and end one, and those that say how to. */
+import { Hono } from "hono";
+import { deleteCookie, getCookie, setCookie } from "hono/cookie";
+import * as z from "zod/mini";
+import { canLogIn } from "../../argo/auth/accounts.ts";
+import type { Log } from "../../controller/options.ts";
+import { parseJson } from "../../core/json.ts";
+import type { PageSession } from "../../query/view/protocol.ts";
+import { HttpError } from "../errors.ts";
+import { type RequestContext, readBody, type ServerEnv } from "../services.ts";
+import type { Authenticator } from "./authenticator.ts";
+import { clearSession, getCookieOptions, isLoopback, readCredentials, storeSession } from "./cookies.ts";
+
+const LOGIN = z.object({ username: z.string().check(z.maxLength(128)), password: z.string().check(z.maxLength(1024)) });
+const PENDING = z.object({ state: z.string(), nonce: z.string(), verifier: z.string(), returnTo: z.string() });
+const PENDING_COOKIE = "argocd.oauthstate";
+const PENDING_SECONDS = 600;
+
+/** The address at which the browser has reached the server. A Host header alone is trusted only for loopback. */
+function findBaseUrl({ req }: RequestContext, urls: readonly string[]): string {
+  const own = new URL(req.url);
+  const base = urls.find((each) => new URL(each).host === own.host) ?? urls[0] ?? (isLoopback(own) && own.origin);
+  if (!base) throw new HttpError(400, "To sign in through a provider, set url in argocd-cm to this server's address.");
+  return base;
+}
+
+/** Only a place on this server will do, or a link to the login could lead anywhere. */
+function toOwnPath(wanted: string | undefined, base: string): string {
+  const url = URL.canParse(wanted ?? "", base) ? new URL(wanted ?? "", base) : undefined;
+  const isOwn = url?.origin === new URL(base).origin && !url.pathname.startsWith("//") && url.href.length < 2000;
+  return isOwn ? url.pathname + url.search + url.hash : "/";
+}
+
+export function createAuthRoutes(auth: Authenticator, namespaces: readonly string[], log: Log): Hono<ServerEnv> {
+  const routes = new Hono<ServerEnv>();
+  const hasPasswords = (): boolean => [...auth.settings.accounts.values()].some(canLogIn);
+  const requireProvider = () => {
+    if (!auth.provider) throw new HttpError(404, "No provider is set up in oidc.config.");
+    return auth.provider;
+  };
+
+  routes.get("/auth/login", async (context) => {
+    const [provider, base] = [requireProvider(), findBaseUrl(context, auth.settings.urls)];
+    const { url, pending } = await provider.beginLogin(`${base}/auth/callback`);
+    const value = JSON.stringify({ ...pending, returnTo: toOwnPath(context.req.query("return_url"), base) });
+    setCookie(context, PENDING_COOKIE, value, { ...getCookieOptions(context), maxAge: PENDING_SECONDS });
+    return context.redirect(url, 303);
+  });
+
+  routes.get("/auth/callback", async (context) => {
+    const [provider, base] = [requireProvider(), findBaseUrl(context, auth.settings.urls)];
+    const { data: pending } = PENDING.safeParse(parseJson(getCookie(context, PENDING_COOKIE) ?? ""));
+    if (!pending)
+      throw new HttpError(400, "This login was not begun in this browser, or has taken too long. Begin again.");
+    const tokens = await provider.finishLogin(
+      new URL(`${base}/auth/callback${new URL(context.req.url).search}`),
+      pending,
+    );
+    const accessToken = provider.config.enableUserInfoGroups ? tokens.accessToken : undefined;
+    const identity = await auth.identify({ token: tokens.idToken, accessToken });
+    if (!identity)
+      throw new HttpError(401, "The provider's token is not signed with a public key, or is not for allowedAudiences.");
+    log({ level: "info", message: `${identity.name} has signed in.`, user: identity.name });
+    deleteCookie(context, PENDING_COOKIE, getCookieOptions(context));
+    storeSession(context, tokens.idToken, accessToken);
+    return context.redirect(toOwnPath(pending.returnTo, base), 303);
+  });
+
+  routes.post("/auth/logout", async (context) => {
+    const credentials = readCredentials(context);
+    const isExternal = (await auth.identify(credentials).catch(() => undefined))?.isExternal;
+    clearSession(context);
+    const url = (isExternal ? auth.provider?.config.logoutURL : undefined)
+      ?.replace("{{token}}", credentials.token ?? "")
+      .replace("{{logoutRedirectURL}}", () => encodeURIComponent(findBaseUrl(context, auth.settings.urls)));
+    return context.json({ url: url && /^https?:\/\//.test(url) ? url : undefined });
+  });
+
+  routes.post("/api/v1/session", async (context) => {
+    const { username, password } = await readBody(context, LOGIN);
+    const token = await auth.logIn(username, password);
+    storeSession(context, token);
+    return context.json({ token });
+  });
+
+  routes.delete("/api/v1/session", (context) => {
+    clearSession(context);
+    return context.json({ token: "" });
+  });
+
+  routes.get("/api/v1/session/userinfo", async (context) => {
+    const identity = await auth.identify(readCredentials(context));
+    return context.json(
+      identity ? { loggedIn: true, username: identity.name, iss: identity.issuer, groups: identity.groups } : {},
+    );
+  });
+
+  routes.get("/api/page/session", async (context) => {
+    // With the provider down, the way in by password must still show.
+    const identity = await auth.identify(readCredentials(context)).catch(() => undefined);
+    const { allowsAnonymous, oidc } = auth.settings;
+    const user = identity && { name: identity.name, groups: identity.groups };
+    return context.json({
+      servedBy: "server",
+      user,
+      allowsAnonymous,
+      provider: oidc?.name,
+      hasPasswords: hasPasswords(),
+    } satisfies PageSession);
+  });
+
+  routes.get("/api/v1/settings", async (context) => {
+    const { urls, oidc, allowsAnonymous } = auth.settings;
+    const isAdmitted = allowsAnonymous || (await auth.identify(readCredentials(context))) !== undefined;
+    return context.json({
+      url: urls[0],
+      oidcConfig: oidc && {
+        ...{ name: oidc.name, issuer: oidc.issuer, clientID: oidc.clientID, cliClientID: oidc.cliClientID },
+        ...{ scopes: oidc.requestedScopes, idTokenClaims: oidc.requestedIDTokenClaims, enablePKCEAuthentication: true },
+      },
+      userLoginsDisabled: !hasPasswords(),
+      ...(isAdmitted && { controllerNamespace: namespaces[0], appsInAnyNamespaceEnabled: namespaces.length > 1 }),
+    });
+  });
+  return routes;
+}

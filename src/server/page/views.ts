@@ -1,0 +1,148 @@
+/** The sources of the page's streams. What is read once for everyone is cut down here for each viewer. */
+import { stripVTControlCharacters } from "node:util";
+import { memoize } from "../../core/collections.ts";
+import type { AppSnapshot } from "../../query/view/app-detail.ts";
+import type { LiveQuery } from "../../query/view/live-query.ts";
+import type { AppRow, AppTarget, ResourceDetail } from "../../query/view/model.ts";
+import type { Overview } from "../../query/view/overview.ts";
+import type { AppView, StreamEvent } from "../../query/view/protocol.ts";
+import { findNode } from "../../query/view/resource-detail.ts";
+import { toTargetKey } from "../../query/view/rows.ts";
+import type { Viewer } from "../../query/view/viewer.ts";
+import { listRelatives, restrictSnapshot, type ViewRights } from "../../query/view/visibility.ts";
+import { demand, type Principal } from "../caller.ts";
+import { type Failure, HttpError, toFailure } from "../errors.ts";
+import type { StreamOptions, TakeEvents } from "../stream.ts";
+
+type StreamSource = StreamOptions["open"];
+
+/** A JSON replacer for control characters: escapes show as litter, and a change of direction can disguise a name. */
+function toPlainText(_key: string, value: unknown): unknown {
+  if (typeof value !== "string") return value;
+  return stripVTControlCharacters(value).replace(/(?![\n\t])[\p{Control}\p{Bidi_Control}]/gu, " ");
+}
+
+export const toPageJson = (value: unknown): string => JSON.stringify(value, toPlainText);
+
+export const formatFailure = ({ status, message }: Failure): string =>
+  toPageJson({ type: "error", status, message } satisfies StreamEvent<never>);
+
+/** A query that has yet to give its first result. */
+const PENDING = Symbol("pending");
+
+function getValue<T>({ result }: LiveQuery<T>): T {
+  if (!result) throw PENDING;
+  if ("error" in result) throw result.error;
+  return result.value;
+}
+
+/** Sends what `read` gives whenever that is new. A failed query is told, and the stream goes on. */
+function sendChanges(read: (principal: Principal) => string | undefined, onFailure = (): void => {}): TakeEvents {
+  let sent: string | undefined;
+  const tryRead = (principal: Principal): string | undefined => {
+    try {
+      const json = read(principal);
+      return json && `{"type":"value","value":${json}}`;
+    } catch (error) {
+      if (error instanceof HttpError) throw error;
+      if (error === PENDING) return undefined;
+      onFailure();
+      return formatFailure(toFailure(error));
+    }
+  };
+  return (principal) => {
+    const event = tryRead(principal);
+    if (event === undefined || event === sent) return [];
+    sent = event;
+    return [event];
+  };
+}
+
+const ROW_JSON = new WeakMap<AppRow, string>();
+
+export function followRows(viewer: Viewer): StreamSource {
+  return (wake, signal) => {
+    viewer.overview.follow(wake, signal);
+    const server = viewer.access.isShared ? undefined : viewer.cluster.server;
+    let known: { readonly rows: ReadonlyMap<string, string>; readonly notes: string } | undefined;
+    const read = (principal: Principal): string | undefined => {
+      const { entries, notes } = getValue(viewer.overview);
+      const [rows, changed, before] = [new Map<string, string>(), [] as string[], known];
+      for (const [key, { row }] of entries) {
+        if (!principal.may("get", row)) continue;
+        const json = memoize(ROW_JSON, row, () => toPageJson(row));
+        rows.set(key, json);
+        if (before?.rows.get(key) !== json) changed.push(json);
+      }
+      const removed = [...(before?.rows.keys() ?? [])].filter((key) => !rows.has(key));
+      known = { rows, notes: notes.join() };
+      if (before?.notes === known.notes && changed.length + removed.length === 0) return undefined;
+      return `{"rows":[${changed.join()}],${toPageJson({ isWhole: !before, removed, server, notes }).slice(1)}`;
+    };
+    return sendChanges(read, () => {
+      known = undefined;
+    });
+  };
+}
+
+/** An app that the list lacks has no project to go by, and is then nobody's to see on a shared server. */
+function toViewRights(viewer: Viewer, { entries }: Overview, principal: Principal): ViewRights {
+  const may = (action: "get" | "logs", target: AppTarget): boolean => {
+    const row = entries.get(toTargetKey(target))?.row;
+    return row ? principal.may(action, row) : !viewer.access.isShared;
+  };
+  return { maySee: (target) => may("get", target), mayReadLogs: (target) => may("logs", target) };
+}
+
+/** Follows one app, and gives a function that says what a principal may see of it now. */
+function followSnapshot(viewer: Viewer, target: AppTarget, wake: () => void, signal: AbortSignal) {
+  const query = viewer.queryApp(target);
+  for (const each of [viewer.overview, query]) each.follow(wake, signal);
+  return (principal: Principal): { snapshot: AppSnapshot; overview: Overview; rights: ViewRights } => {
+    const overview = getValue(viewer.overview);
+    const rights = toViewRights(viewer, overview, principal);
+    if (!rights.maySee(target)) throw principal.createDenial();
+    const snapshot = getValue(query);
+    // The list and the app are read apart, and it may just have moved to another project.
+    demand(principal, "get", snapshot.row);
+    return { snapshot: restrictSnapshot(snapshot, rights), overview, rights };
+  };
+}
+
+const DETAIL_JSON = new WeakMap<AppSnapshot, string>();
+
+export function followApp(viewer: Viewer, target: AppTarget): StreamSource {
+  return (wake, signal) => {
+    const see = followSnapshot(viewer, target, wake, signal);
+    return sendChanges((principal) => {
+      const { snapshot, overview, rights } = see(principal);
+      const { row, detail, rollout } = snapshot;
+      const isApplication = row.type === "application";
+      const may = {
+        refresh: isApplication && principal.may("refresh", row),
+        sync: isApplication && principal.may("sync", row),
+        rollback: isApplication && principal.may("rollback", row),
+        steer: rollout !== undefined && principal.may("steer", row),
+        logs: principal.may("logs", row),
+      };
+      const own: Omit<AppView, keyof typeof detail> = { may, rollout, relatives: listRelatives(row, overview, rights) };
+      return `${memoize(DETAIL_JSON, snapshot, () => toPageJson(detail)).slice(0, -1)},${toPageJson(own).slice(1)}`;
+    });
+  };
+}
+
+export function followResource(viewer: Viewer, target: AppTarget, key: string): StreamSource {
+  return (wake, signal) => {
+    const see = followSnapshot(viewer, target, wake, signal);
+    const query = viewer.queryResource(target, key);
+    query.follow(wake, signal);
+    return sendChanges((principal) => {
+      const { snapshot, rights } = see(principal);
+      const own = findNode(snapshot, key);
+      const hidden = { whyEmpty: "You may not see this Application." };
+      const isHidden = own.node.target !== undefined && !rights.maySee(own.node.target);
+      const shared = isHidden ? { events: hidden, diff: hidden, manifest: hidden, containers: [] } : getValue(query);
+      return toPageJson({ ...shared, ...own } satisfies ResourceDetail);
+    });
+  };
+}
