@@ -193,8 +193,8 @@ export class TestApp {
     return (await this.admin.list({ api: await this.#api(kind), namespace: this.namespace, labelSelector })).items;
   }
 
-  async patch(id: string, patch: object, subresource?: string) {
-    return this.admin.patch(await this.#address(id), "merge", patch, { fieldManager: "someone-else", subresource });
+  async patch(id: string, patch: object, subresource?: string, fieldManager = "someone-else") {
+    return this.admin.patch(await this.#address(id), "merge", patch, { fieldManager, subresource });
   }
 
   async remove(id: string) {

@@ -7,6 +7,7 @@ import { compareStages, formatStage, PHASES, type Stage } from "../../core/stage
 import type { ClusterView } from "../../core/view.ts";
 import type { Verdict } from "../../health/verdict.ts";
 import { parsePlacement, SYNC_PHASES } from "../../plan/desired/annotations.ts";
+import { ANNOTATIONS } from "../api/names.ts";
 
 /** What became of an object in Argo CD's last operation. */
 interface ArgoSyncAttempt {
@@ -57,6 +58,12 @@ function parseAttempt(result: unknown, hasSucceeded: boolean): ArgoSyncAttempt {
   return { outcome: phase === "Running" ? "awaited" : "done", message };
 }
 
+/** Whether `status.resources` may lack what a sync is deploying. Fairlead's controller compares again only after it. */
+export function isListBehind(application: KubeObject): boolean {
+  const isRunning = getText(application, "status", "operationState", "phase") === "Running";
+  return isRunning && application.metadata.annotations?.[ANNOTATIONS.observed] !== undefined;
+}
+
 /** The Application's objects and the hooks of its last operation, each once. */
 export function parseStatusEntries(application: KubeObject, catalog: ApiCatalog): ArgoStatusEntry[] {
   const operation = getIn(application, "status", "operationState");
@@ -85,8 +92,9 @@ export function parseStatusEntries(application: KubeObject, catalog: ApiCatalog)
     const ref = toEntryRef(result);
     const known = listed.get(toKey(ref));
     const hook = known?.hook || Boolean(getText(result, "hookType"));
-    // What is neither a hook nor listed has left the Application since.
-    if (!known && !hook) continue;
+    // What is neither a hook nor listed has left the Application since, or is newer than the list.
+    const isNewer = isListBehind(application) && !getText(result, "status")?.startsWith("Prune");
+    if (!known && !hook && !isNewer) continue;
     const phase = PHASES.find((each) => each === getText(result, "syncPhase"));
     const attempt = parseAttempt(result, getText(operation, "phase") === "Succeeded");
     const stage = hook ? { phase } : (known?.stage ?? {});

@@ -1,6 +1,7 @@
 /** Which pods are an Application's, and which of their containers have a log. */
 import type { Application } from "../../../argo/api/application.ts";
 import { parseApplicationStatus } from "../../../argo/api/schema.ts";
+import { isListBehind } from "../../../argo/hazards/resources.ts";
 import { listResources } from "../../../argo/ownership.ts";
 import { type ObjectRef, splitApiVersion, toKey, toRef } from "../../../core/identity.ts";
 import { getIn, getList, getNumber, getText } from "../../../core/json.ts";
@@ -21,13 +22,14 @@ export interface ContainerRun {
   readonly isRunning: boolean;
 }
 
-/** The objects that the status lists, and the hooks of the last sync. */
+/** The objects that the status lists, and the hooks of the last sync or all that a running one deploys. */
 export function listRoots(application: Application): ObjectRef[] {
   const results = parseApplicationStatus(application.status).operationState?.syncResult?.resources ?? [];
-  const hooks = results.flatMap(({ hookType, group = "", kind, namespace, name }) =>
-    hookType ? { group, kind, namespace: namespace || undefined, name } : [],
+  const isBehind = isListBehind(application);
+  const more = results.flatMap(({ hookType, group = "", kind, namespace, name }) =>
+    hookType || isBehind ? { group, kind, namespace: namespace || undefined, name } : [],
   );
-  return [...listResources(application), ...hooks];
+  return [...listResources(application), ...more];
 }
 
 export function matchesResource(ref: ObjectRef, { group, kind, namespace, name }: Partial<ObjectRef> = {}): boolean {
