@@ -67,7 +67,11 @@ export class Actions {
     const first = await this.read("sync");
     const isOther = (application: Application): boolean =>
       isPinned(application, { revisions }) && revisions.join() !== getRevisions(application.status?.sync).join();
-    const mayOverride = this.#principal.may("override", toApplicationRow(first));
+    const may = (action: Action): boolean => this.#principal.may(action, toApplicationRow(first));
+    const { syncOptions = first.spec.syncPolicy?.syncOptions } = options;
+    if (syncOptions?.some((each) => /^\s*replace\s*=\s*true\s*$/i.test(each)) && !may("replace"))
+      throw new FairleadError("refused", "server.sync.replace.allowed is false, so no sync may have Replace=true.");
+    const mayOverride = may("override");
     // A preview may have seen a commit that the controller has yet to poll.
     const needsLatest = specHash !== undefined && (isAutomated(first) || !mayOverride);
     const latest = needsLatest && isOther(first) ? await this.refresh("normal") : first;

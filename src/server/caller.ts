@@ -6,7 +6,7 @@ import { memoize } from "../core/collections.ts";
 import type { AppRow } from "../query/view/model.ts";
 import { createDenial, HttpError } from "./errors.ts";
 
-export type Action = "get" | "logs" | "refresh" | "sync" | "rollback" | "override" | "steer";
+export type Action = "get" | "logs" | "refresh" | "sync" | "rollback" | "override" | "replace" | "steer";
 
 /** An app or a set, as far as rights go. */
 export type Guarded = Pick<AppRow, "type" | "namespace" | "name" | "project">;
@@ -48,7 +48,7 @@ export function createPrincipal(
   settings: AuthSettings,
   namespaces: readonly string[],
 ): Principal {
-  const { enforcer, hasRollbackRight, needsOverride } = settings;
+  const { enforcer, hasRollbackRight, needsOverride, allowsReplace } = settings;
   const decide = (action: Action, { type, namespace, name, project }: Guarded): boolean => {
     if (type === "app" || project === undefined || !namespaces.includes(namespace)) return false;
     const object = [project, ...(namespace === namespaces[0] ? [] : [namespace]), name].join("/");
@@ -70,6 +70,8 @@ export function createPrincipal(
         return allows("applications", hasRollbackRight ? "rollback" : "sync");
       case "override":
         return !needsOverride || allows("applications", "override");
+      case "replace":
+        return allowsReplace;
       case "steer":
         return false;
     }

@@ -23,6 +23,7 @@ test("a script with a project's token syncs, waits, inspects and rolls back, and
       { labels: { tier: "web" }, annotations: { "fairlead.dev/grace": "10m" } },
     ),
   );
+  await gitops.home.create(configMap("argocd-cmd-params-cm", { "server.sync.replace.allowed": "false" }));
   const server = await serve(gitops);
   const ci = createClient(server.url, await signToken("proj:shop:ci"));
   const watch = await ci.stream("/api/v1/stream/applications?name=shop");
@@ -32,6 +33,7 @@ test("a script with a project's token syncs, waits, inspects and rolls back, and
       expect([operation, status.history.length, status.history.at(-1).revision]).toEqual([undefined, syncs, revision]);
     });
 
+  expect((await ci.send(`${SHOP}/sync`, { body: { syncOptions: { items: ["Replace=true"] } } })).status).toBe(409);
   const infos = [
     { name: "fairlead.dev/force", value: "true" },
     { name: "ticket", value: "7" },

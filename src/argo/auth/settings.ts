@@ -17,6 +17,8 @@ export interface AuthSources {
   readonly config: SettingsData;
   readonly rbac: SettingsData;
   readonly secret: SettingsData;
+  /** That of `argocd-cmd-params-cm`. */
+  readonly parameters?: SettingsData;
   readonly referable: readonly SettingsObject[];
   readonly projects: readonly SettingsObject[];
 }
@@ -35,6 +37,7 @@ export interface AuthSettings {
   /** Whether a rollback needs `rollback` and not `sync`, and a sync to another revision `override` too. */
   readonly hasRollbackRight: boolean;
   readonly needsOverride: boolean;
+  readonly allowsReplace: boolean;
   /** A sentence on each thing that is not in force. */
   readonly problems: readonly string[];
 }
@@ -78,6 +81,7 @@ export function parseAuthSettings(sources: AuthSources, last?: AuthSettings): Au
     sessionDuration: parseDuration(config["users.session.duration"]?.trim() ?? "") || 24 * HOUR,
     hasRollbackRight: isOn("server.rbac.rollback.enforce.enable"),
     needsOverride: isOn("application.sync.requireOverridePrivilegeForRevisionSync"),
+    allowsReplace: parseBoolean(sources.parameters?.["server.sync.replace.allowed"]) !== false,
     problems: [...problems, ...enforcer.problems],
   };
 }

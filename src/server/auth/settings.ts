@@ -40,15 +40,16 @@ export async function readServerSettings(
     return found;
   };
   const readData = async (selector: SettingsSelector) => (await list(selector))[0]?.data ?? {};
-  const [config, rbac, secret, referable, projects] = await Promise.all([
+  const [config, parameters, rbac, secret, referable, projects] = await Promise.all([
     readData(SETTINGS_SELECTORS.config),
+    readData(SETTINGS_SELECTORS.parameters),
     readData({ api: CONFIG_MAPS, name: RBAC_CONFIG_MAP }),
     readData(SETTINGS_SELECTORS.mainSecret),
     list(SETTINGS_SELECTORS.referable),
     list(SETTINGS_SELECTORS.projects),
   ]);
   const signingKey = getSigningKey(await cluster.get({ api: SECRETS, namespace, name: MAIN_SECRET }, { signal }));
-  return { ...parseAuthSettings({ config, rbac, secret, referable, projects }, last), signingKey };
+  return { ...parseAuthSettings({ config, parameters, rbac, secret, referable, projects }, last), signingKey };
 }
 
 /** The stored key, or else a new one. Of replicas that make one at the same time, the first wins. */
