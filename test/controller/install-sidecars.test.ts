@@ -22,36 +22,40 @@ async function install(...documents: object[]) {
   return installManifests({ image: "x", namespaces: ["ops"], sidecars });
 }
 
-test("takes the sidecars out of a repo-server's Deployment, and gives each a folder for its socket", async () => {
-  const spec = {
-    containers: [{ name: "argocd-repo-server", image: "argocd" }, sidecar("a"), sidecar("b"), { name: "proxy" }],
-    initContainers: [
-      { name: "copyutil", image: "argocd", volumeMounts: [mount("var-files", "/var/run/argocd")] },
-      { name: "login", image: "tools", volumeMounts: [mount("token", "/out")] },
-      { name: "unrelated", image: "tools", volumeMounts: [mount("tmp", "/tmp")] },
-    ],
-    volumes: [TOKEN, { name: "tmp", emptyDir: {} }],
-  };
-  const saved = { kind: "ConfigMap", metadata: { name: "cmp", namespace: "argocd", uid: "1" }, data: { a: "b" } };
-  const manifests = await install({ kind: "Deployment", spec: { template: { spec } } }, saved);
-  const { metadata, spec: pod } = (manifests.at(-1).spec as { template }).template;
-  const [controller, , a, b] = pod.containers;
-  const namesOf = (all) => all.map(({ name }) => name);
+test.each(["controller", "server"])(
+  "gives the %s a repo-server's sidecars, each with a folder for its socket",
+  async (command) => {
+    const spec = {
+      containers: [{ name: "argocd-repo-server", image: "argocd" }, sidecar("a"), sidecar("b"), { name: "proxy" }],
+      initContainers: [
+        { name: "copyutil", image: "argocd", volumeMounts: [mount("var-files", "/var/run/argocd")] },
+        { name: "login", image: "tools", volumeMounts: [mount("token", "/out")] },
+        { name: "unrelated", image: "tools", volumeMounts: [mount("tmp", "/tmp")] },
+      ],
+      volumes: [TOKEN, { name: "tmp", emptyDir: {} }],
+    };
+    const saved = { kind: "ConfigMap", metadata: { name: "cmp", namespace: "argocd", uid: "1" }, data: { a: "b" } };
+    const manifests = await install({ kind: "Deployment", spec: { template: { spec } } }, saved);
+    const workload = manifests.findLast(({ metadata }) => metadata.name === `fairlead-${command}`);
+    const { metadata, spec: pod } = (workload.spec as { template }).template;
+    const [main, , a, b] = pod.containers;
+    const namesOf = (all) => all.map(({ name }) => name);
 
-  expect(namesOf(pod.containers)).toEqual(["controller", "render-server", "a", "b"]);
-  expect(namesOf(pod.initContainers)).toEqual(["copyutil", "login"]);
-  expect(pod.securityContext.runAsUser).toBe(999);
-  expect(controller.args).toContain("--plugin-sockets=/plugins");
-  for (const { name, volumeMounts } of [a, b]) {
-    const socket = volumeMounts.find(({ mountPath }) => mountPath === "/home/argocd/cmp-server/plugins");
-    expect(controller.volumeMounts).toContainEqual({ ...mount(socket.name, `/plugins/${name}`), readOnly: true });
-  }
-  const sharedWith = (other) => namesOf(a.volumeMounts).filter((name) => namesOf(other.volumeMounts).includes(name));
-  expect([sharedWith(controller), sharedWith(b)]).toEqual([["cmp-socket-1"], ["cmp-server", "plugin-token"]]);
-  expect(pod.volumes).toContainEqual({ ...TOKEN, name: "plugin-token" });
-  expect(metadata.annotations["eks.amazonaws.com/skip-containers"]).toBe("render-server,a,b,copyutil,login");
-  expect(manifests).toContainEqual({ ...saved, apiVersion: "v1", metadata: { name: "cmp", namespace: "ops" } });
-});
+    expect(namesOf(pod.containers)).toEqual([command, "render-server", "a", "b"]);
+    expect(namesOf(pod.initContainers)).toEqual(["copyutil", "login"]);
+    expect(pod.securityContext.runAsUser).toBe(999);
+    expect(main.args).toContain("--plugin-sockets=/plugins");
+    for (const { name, volumeMounts } of [a, b]) {
+      const socket = volumeMounts.find(({ mountPath }) => mountPath === "/home/argocd/cmp-server/plugins");
+      expect(main.volumeMounts).toContainEqual({ ...mount(socket.name, `/plugins/${name}`), readOnly: true });
+    }
+    const sharedWith = (other) => namesOf(a.volumeMounts).filter((name) => namesOf(other.volumeMounts).includes(name));
+    expect([sharedWith(main), sharedWith(b)]).toEqual([["cmp-socket-1"], ["cmp-server", "plugin-token"]]);
+    expect(pod.volumes).toContainEqual({ ...TOKEN, name: "plugin-token" });
+    expect(metadata.annotations["eks.amazonaws.com/skip-containers"]).toBe("render-server,a,b,copyutil,login");
+    expect(manifests).toContainEqual({ ...saved, apiVersion: "v1", metadata: { name: "cmp", namespace: "ops" } });
+  },
+);
 
 test.each([
   [{ containers: [{ name: "a", image: "a" }] }, "No container runs argocd-cmp-server"],

@@ -34,7 +34,12 @@ test("the API server takes the example's sidecar as a restricted pod", async () 
   const list = JSON.stringify({ apiVersion: "v1", kind: "List", items });
   const { code, stdout, stderr } = await kubectl(["create", "--dry-run=server", "-o", "name", "-f", "-"], list);
   await kubectl(["delete", "namespace", namespace, "--wait=false"]);
-  expect([code, stderr, stdout]).toEqual([0, "", "configmap/helmfile-plugin\ndeployment.apps/fairlead-controller\n"]);
+  const created = [
+    "configmap/helmfile-plugin",
+    "deployment.apps/fairlead-controller",
+    "deployment.apps/fairlead-server",
+  ];
+  expect([code, stderr, stdout.trim().split("\n")]).toEqual([0, "", created]);
 });
 
 test("the example's sidecar has the same plugin as its plugin.yaml", async () => {

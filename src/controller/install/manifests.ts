@@ -1,10 +1,11 @@
-/** The objects that run the controller in a cluster. */
-import { CONTROLLER, DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
+/** The objects that run the controller and the server in a cluster. */
+import { DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
 import { validateApp } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
 import type { KubeObject } from "../../core/object.ts";
+import { CONTROLLER_COMPONENT, SERVER_COMPONENT } from "./components.ts";
 import { CRDS } from "./crds.ts";
-import { buildRbac, buildViewerRoles } from "./rbac.ts";
+import { buildAccount, buildViewerRoles, CONTROLLER_RIGHTS, SERVER_RIGHTS } from "./rbac.ts";
 import { DEFAULT_ARGOCD_IMAGE, type Sidecars } from "./sidecars.ts";
 import { buildWorkload } from "./workload.ts";
 
@@ -27,29 +28,42 @@ export interface InstallOptions {
   readonly sidecars?: Sidecars;
   /** The image of Argo CD from which the sidecars get argocd-cmp-server. */
   readonly argocdImage?: string;
+  /** False leaves out the server of the web page and the API. */
+  readonly server?: boolean;
 }
 
 /**
- * The objects that run the controller in a cluster, in the order to apply them. Only the first namespace is among them,
- * and not if it is Argo CD's, so that deleting them takes nothing of others with it.
+ * The objects that run the controller and the server in a cluster, in the order to apply them. Only the first namespace
+ * is among them, and not if it is Argo CD's, so that deleting them takes nothing of others with it.
  */
 export function installManifests(options: InstallOptions): KubeObject[] {
-  const { image, namespaces = [], destinations, crds, sidecars, argocdImage = DEFAULT_ARGOCD_IMAGE } = options;
+  const {
+    image,
+    namespaces = [],
+    destinations,
+    crds,
+    sidecars,
+    server = true,
+    argocdImage = DEFAULT_ARGOCD_IMAGE,
+  } = options;
   for (const each of [image, argocdImage]) {
     if (!/^[!-~]+$/.test(each))
       throw new FairleadError("input", `${JSON.stringify(each)} is not the name of an image.`);
   }
   const [home = DEFAULT_NAMESPACE, ...others] = checkNamespaces(namespaces);
   const addsCrds = crds === undefined && destinations === undefined;
-  const flags = [`--namespace=${[home, ...others].join(",")}`, ...(addsCrds ? ["--install-crds"] : [])];
+  const scope = { home, others, destinations: destinations && checkNamespaces(destinations) };
+  const flags = [`--namespace=${[home, ...others].join(",")}`];
+  const workload = { home, image, flags, plugins: sidecars && { sidecars, argocdImage } };
   return structuredClone([
     ...(home === ARGO_CD_NAMESPACE ? [] : [{ apiVersion: "v1", kind: "Namespace", metadata: { name: home } }]),
     ...(crds ? CRDS : []),
-    { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: CONTROLLER, namespace: home } },
-    ...buildRbac(home, others, destinations && checkNamespaces(destinations)),
+    ...buildAccount(CONTROLLER_COMPONENT.name, CONTROLLER_RIGHTS, scope),
+    ...(server ? buildAccount(SERVER_COMPONENT.name, SERVER_RIGHTS, scope) : []),
     ...buildViewerRoles([home, ...others]),
     ...(sidecars?.configMaps ?? []).map((configMap) => moveConfigMap(configMap, home)),
-    ...buildWorkload(home, image, flags, sidecars && { sidecars, argocdImage }),
+    ...buildWorkload(CONTROLLER_COMPONENT, { ...workload, flags: addsCrds ? [...flags, "--install-crds"] : flags }),
+    ...(server ? buildWorkload(SERVER_COMPONENT, workload) : []),
   ]);
 }
 

@@ -1,5 +1,5 @@
-/** The rights of the installed controller, and of those who only look at its work. */
-import { APPLICATION_SETS, APPLICATIONS, CONTROLLER, PROJECTS } from "../../argo/api/names.ts";
+/** The rights of the installed controller and server, and of those who only look at their work. */
+import { APPLICATION_SETS, APPLICATIONS, PROJECTS } from "../../argo/api/names.ts";
 import type { KubeObject } from "../../core/object.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
@@ -40,25 +40,70 @@ const CLUSTER_READ_RULES = [
   allow("apiextensions.k8s.io", ["customresourcedefinitions"], READ),
 ];
 
-/** The rights of the account in `home`. With no `destinations`, it may deploy anywhere. */
-export function buildRbac(home: string, others: readonly string[], destinations?: readonly string[]): KubeObject[] {
+/** What one account may do, by where. */
+export interface Rights {
+  /** In the first namespace. */
+  readonly settings: readonly object[];
+  /** In each namespace that holds Applications. */
+  readonly applications: readonly object[];
+  /** In each destination, or else in the whole cluster. */
+  readonly objects: readonly object[];
+}
+
+export const CONTROLLER_RIGHTS: Rights = {
+  settings: SETTINGS_RULES,
+  applications: APPLICATION_RULES,
+  objects: ADMIN_RULES,
+};
+
+/** The server writes no object of an app. It asks the controller to, by a patch of the Application. */
+export const SERVER_RIGHTS: Rights = {
+  settings: [
+    allow(PROJECTS.group, [PROJECTS.plural], READ),
+    allow("", ["configmaps"], READ),
+    // The replicas keep there the key that signs sessions.
+    { ...allow("", ["secrets"], ["patch"]), resourceNames: ["argocd-secret"] },
+  ],
+  applications: [
+    allow(APPLICATIONS.group, [APPLICATIONS.plural, APPLICATION_SETS.plural], [...READ, "patch"]),
+    // An Event records who asked for each action.
+    allow("", ["events"], [...READ, "create"]),
+    // Each Application's record, and in the first namespace the accounts and the credentials too.
+    allow("", ["secrets"], READ),
+  ],
+  // An app may declare any kind. This covers events and pods' logs too.
+  objects: [allow("*", ["*"], READ)],
+};
+
+/** The namespaces of an installation. */
+export interface Scope {
+  /** The one that it runs in, and the others that hold Applications. */
+  readonly home: string;
+  readonly others: readonly string[];
+  /** The only ones that apps deploy to. Undefined is the whole cluster. */
+  readonly destinations?: readonly string[];
+}
+
+/** Builds a ServiceAccount, and the roles and bindings that give it these rights. */
+export function buildAccount(account: string, rights: Rights, { home, others, destinations }: Scope): KubeObject[] {
   const grant = (purpose: string, rules: readonly object[], namespace?: string): KubeObject[] => {
     const kind = namespace === undefined ? "ClusterRole" : "Role";
     // Installations in different namespaces must not share a name, and no namespace has a colon.
-    const name = `${CONTROLLER}:${home}:${purpose}`;
+    const name = `${account}:${home}:${purpose}`;
     const common = { apiVersion: `${RBAC}/v1`, kind, metadata: { name, ...(namespace && { namespace }) } };
-    const subjects = [{ kind: "ServiceAccount", name: CONTROLLER, namespace: home }];
+    const subjects = [{ kind: "ServiceAccount", name: account, namespace: home }];
     return [
       { ...common, rules },
       { ...common, kind: `${kind}Binding`, roleRef: { apiGroup: RBAC, kind, name }, subjects },
     ];
   };
   return [
-    ...grant("settings", SETTINGS_RULES, home),
-    ...[home, ...others].flatMap((namespace) => grant("applications", APPLICATION_RULES, namespace)),
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: account, namespace: home } },
+    ...grant("settings", rights.settings, home),
+    ...[home, ...others].flatMap((namespace) => grant("applications", rights.applications, namespace)),
     // It has one name either way, so that applying a narrow installation over a wide one takes the wide rights away.
-    ...grant("cluster", destinations ? CLUSTER_READ_RULES : ADMIN_RULES),
-    ...(destinations ?? []).flatMap((namespace) => grant("destination", ADMIN_RULES, namespace)),
+    ...grant("cluster", destinations ? CLUSTER_READ_RULES : rights.objects),
+    ...(destinations ?? []).flatMap((namespace) => grant("destination", rights.objects, namespace)),
   ];
 }
 

@@ -25,14 +25,14 @@ export interface Sidecars {
   readonly configMaps?: readonly KubeObject[];
 }
 
-/** What the sidecars add to the controller's pod. */
+/** What the sidecars add to the pod of the controller or the server. */
 export interface SidecarParts extends Required<Omit<Sidecars, "configMaps">> {
-  /** The controller's mounts of the folders in which they put their sockets. */
+  /** The main container's mounts of the folders in which they put their sockets. */
   readonly socketMounts: readonly Fields[];
 }
 
 export const DEFAULT_ARGOCD_IMAGE = "quay.io/argoproj/argocd:v3.5.1";
-/** Where the controller sees a folder for each sidecar. It is short, as a socket's path may have only 107 bytes. */
+/** Where the main container sees a folder for each sidecar. It is short, as a socket's path may have only 107 bytes. */
 export const SOCKET_FOLDERS = "/plugins";
 /** The user that Argo CD's sidecars run as. Only its owner may connect to a sidecar's socket. */
 export const SIDECAR_USER = 999;
@@ -67,8 +67,8 @@ function isConfigMap(document: unknown): document is KubeObject {
 }
 
 /**
- * Fits sidecars to the controller's pod. Their volumes get names of their own, so that none can mean one of the
- * controller's. `restricted` is the security context of the container that brings argocd-cmp-server.
+ * Fits sidecars to a component's pod. Their volumes get names of their own, so that none can mean one of the
+ * component's. `restricted` is the security context of the container that brings argocd-cmp-server.
  */
 export function buildSidecarParts(given: Sidecars, argocdImage: string, restricted: object): SidecarParts {
   const isUsers = (container: Fields) => !ARGO_CD_CONTAINERS.includes(getName(container));

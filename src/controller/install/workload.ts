@@ -1,7 +1,7 @@
-/** The installed controller's pods, and what stands in front of them. */
-import { CONTROLLER } from "../../argo/api/names.ts";
+/** The pods of an installed component, and what stands in front of them. */
 import { FairleadError } from "../../core/errors.ts";
 import type { KubeObject } from "../../core/object.ts";
+import type { Component } from "./components.ts";
 import {
   buildSidecarParts,
   getName,
@@ -14,11 +14,9 @@ import {
 const PORT = { name: "http", containerPort: 8080 };
 /** The image's user. ssh runs only as one that /etc/passwd knows, so the image has the sidecars' user too. */
 const USER = { id: 1000, home: "/home/node" };
-const LABELS = { "app.kubernetes.io/name": CONTROLLER };
-const SELECTOR = { matchLabels: LABELS };
 
 const RENDERER = "render-server";
-/** The only volumes that the controller and the render server both have. The second keeps decrypted text off the disk. */
+/** The only volumes that a component and its render server both have. The second keeps decrypted text off the disk. */
 const SHARED = { name: "sources", mountPath: "/var/lib/fairlead" };
 const MEMORY = { name: "memory", mountPath: `${SHARED.mountPath}/memory` };
 
@@ -31,9 +29,9 @@ const NO_SIDECARS: SidecarParts = {
 };
 
 /** Keeps the webhooks of EKS and AKS from giving the pod's cloud identity to the containers of these names. */
-function buildPodAnnotations(others: readonly string[]): Record<string, string> {
+function buildPodAnnotations(main: string, others: readonly string[]): Record<string, string> {
   return {
-    "kubectl.kubernetes.io/default-container": "controller",
+    "kubectl.kubernetes.io/default-container": main,
     "eks.amazonaws.com/skip-containers": others.join(","),
     "azure.workload.identity/skip-containers": others.join(";"),
   };
@@ -48,39 +46,52 @@ const TOKEN_SOURCES = [
 
 const RESTRICTED = { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } };
 
-/** What runs the controller in `home`. `flags` are added to its own. */
-export function buildWorkload(
-  home: string,
-  image: string,
-  flags: readonly string[],
-  plugins?: { readonly sidecars: Sidecars; readonly argocdImage: string },
-): KubeObject[] {
-  const metadata = { name: CONTROLLER, namespace: home, labels: LABELS };
+export interface WorkloadOptions {
+  /** The namespace that it runs in. */
+  readonly home: string;
+  readonly image: string;
+  /** Added to the flags that the pod's layout calls for. */
+  readonly flags: readonly string[];
+  readonly plugins?: { readonly sidecars: Sidecars; readonly argocdImage: string };
+}
+
+const buildLabels = ({ name }: Component) => ({ "app.kubernetes.io/name": name });
+
+/** Builds what runs a component. Each of them renders sources, so each pod has a render server and the plugins. */
+export function buildWorkload(component: Component, options: WorkloadOptions): KubeObject[] {
+  const { home, image, plugins } = options;
+  const labels = buildLabels(component);
+  const selector = { matchLabels: labels };
+  const metadata = { name: component.name, namespace: home, labels };
   const parts = plugins ? buildSidecarParts(plugins.sidecars, plugins.argocdImage, RESTRICTED) : NO_SIDECARS;
   const others = [RENDERER, ...[...parts.containers, ...parts.initContainers].map(getName)];
-  const twice = ["controller", ...others].find((name, index, all) => all.indexOf(name) < index);
+  const twice = [component.command, ...others].find((name, index, all) => all.indexOf(name) < index);
   if (twice) throw new FairleadError("input", `More than one of the pod's containers is called ${twice}.`);
-  const spec = buildPodSpec([buildController(image, flags, parts), buildRenderServer(image)], parts);
-  const template = { metadata: { labels: LABELS, annotations: buildPodAnnotations(others) }, spec };
+  const spec = buildPodSpec(
+    component,
+    [buildMainContainer(component, options, parts), buildRenderServer(image)],
+    parts,
+  );
+  const template = { metadata: { labels, annotations: buildPodAnnotations(component.command, others) }, spec };
   const ports = [{ name: PORT.name, port: 80, targetPort: PORT.name }];
-  const disruptions = { selector: SELECTOR, maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow" };
-  // A webhook may come from outside the cluster, and repositories and clusters may be anywhere.
+  const disruptions = { selector, maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow" };
+  // A webhook or a viewer may come from outside the cluster, and repositories and clusters may be anywhere.
   const ingress = [{ ports: [{ protocol: "TCP", port: PORT.containerPort }] }];
-  const traffic = { podSelector: SELECTOR, policyTypes: ["Ingress"], ingress };
+  const traffic = { podSelector: selector, policyTypes: ["Ingress"], ingress };
   return [
     { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata, spec: traffic },
-    { apiVersion: "v1", kind: "Service", metadata, spec: { selector: LABELS, ports } },
+    { apiVersion: "v1", kind: "Service", metadata, spec: { selector: labels, ports } },
     { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata, spec: disruptions },
-    { apiVersion: "apps/v1", kind: "Deployment", metadata, spec: { replicas: 2, selector: SELECTOR, template } },
+    { apiVersion: "apps/v1", kind: "Deployment", metadata, spec: { replicas: 2, selector, template } },
   ];
 }
 
-function buildPodSpec(containers: readonly object[], sidecars: SidecarParts): object {
+function buildPodSpec(component: Component, containers: readonly object[], sidecars: SidecarParts): object {
   const { initContainers, imagePullSecrets } = sidecars;
   const user = sidecars.containers.length > 0 ? SIDECAR_USER : USER.id;
   const spread = { maxSkew: 1, topologyKey: "kubernetes.io/hostname", whenUnsatisfiable: "ScheduleAnyway" };
   return {
-    serviceAccountName: CONTROLLER,
+    serviceAccountName: component.name,
     automountServiceAccountToken: false,
     enableServiceLinks: false,
     securityContext: {
@@ -89,7 +100,7 @@ function buildPodSpec(containers: readonly object[], sidecars: SidecarParts): ob
       runAsGroup: user,
       seccompProfile: { type: "RuntimeDefault" },
     },
-    topologySpreadConstraints: [{ ...spread, labelSelector: SELECTOR }],
+    topologySpreadConstraints: [{ ...spread, labelSelector: { matchLabels: buildLabels(component) } }],
     ...(imagePullSecrets.length > 0 && { imagePullSecrets }),
     ...(initContainers.length > 0 && { initContainers }),
     containers: [...containers, ...sidecars.containers],
@@ -105,21 +116,19 @@ function buildPodSpec(containers: readonly object[], sidecars: SidecarParts): ob
   };
 }
 
-function buildController(image: string, flags: readonly string[], { socketMounts }: SidecarParts): object {
+function buildMainContainer(
+  { command, readinessPath }: Component,
+  { image, flags }: WorkloadOptions,
+  { socketMounts }: SidecarParts,
+): object {
   const sockets = socketMounts.length > 0 ? [`--plugin-sockets=${SOCKET_FOLDERS}`] : [];
   const probe = (path: string) => ({ httpGet: { path, port: PORT.name }, timeoutSeconds: 5 });
   return {
-    name: "controller",
+    name: command,
     image,
-    args: [
-      "controller",
-      ...flags,
-      `--listen=:${PORT.containerPort}`,
-      `--render-server=${SHARED.mountPath}`,
-      ...sockets,
-    ],
+    args: [command, ...flags, `--listen=:${PORT.containerPort}`, `--render-server=${SHARED.mountPath}`, ...sockets],
     ports: [PORT],
-    readinessProbe: { ...probe("/readyz"), periodSeconds: 5 },
+    readinessProbe: { ...probe(readinessPath), periodSeconds: 5 },
     livenessProbe: { ...probe("/healthz"), periodSeconds: 10, failureThreshold: 6 },
     // The limit leaves room for the programs that fetch.
     resources: { requests: { cpu: "100m", memory: "256Mi" }, limits: { memory: "2Gi" } },

@@ -50,13 +50,14 @@ interface InstallFlags {
   readonly crds?: boolean;
   readonly sidecar?: readonly string[];
   readonly argocdImage?: string;
+  readonly server?: boolean;
 }
 
 export async function runInstall(invocation: Invocation, flags: InstallFlags): Promise<void> {
-  const { image = `fairlead:${manifest.version}`, namespaces, destination, crds, argocdImage } = flags;
+  const { image = `fairlead:${manifest.version}`, namespaces, destination, crds, argocdImage, server } = flags;
   if (argocdImage !== undefined && !flags.sidecar) throw new FairleadError("input", "--argocd-image needs --sidecar.");
   const sidecars = flags.sidecar && (await readSidecars(flags.sidecar));
-  const options = { image, namespaces, destinations: destination, crds, sidecars, argocdImage };
+  const options = { image, namespaces, destinations: destination, crds, sidecars, argocdImage, server };
   printManifests(invocation, installManifests(options));
 }
 

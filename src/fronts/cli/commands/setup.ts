@@ -50,8 +50,8 @@ export function declareSetupCommands(program: Command, lazy: LazyHandler): void 
     .action(lazy(async () => (await import("../actions/controller.ts")).runRenderServer));
 
   collectNamespaces(program.command("install"))
-    .description("print the manifests that run the controller in a cluster")
-    .addHelpText("after", `${NAMESPACES_HELP}\nThe controller runs in the first (default: fairlead).`)
+    .description("print the manifests that run the controller and the server in a cluster")
+    .addHelpText("after", `${NAMESPACES_HELP}\nBoth run in the first (default: fairlead).`)
     .option("--image <image>", "the image that you built from Fairlead's Dockerfile (default: fairlead:VERSION)")
     .option("--destination <namespace>", "let it deploy only here, and not anywhere; may be repeated", collectCommas)
     .option(
@@ -59,6 +59,7 @@ export function declareSetupCommands(program: Command, lazy: LazyHandler): void 
       "print the CRDs too, which replace Argo CD's (default: the controller adds those that are absent)",
     )
     .option("--no-crds", "do not let the controller add the CRDs")
+    .option("--no-server", "leave out the server of the web page and the API")
     .option("--sidecar <file>", "plugins' sidecars and ConfigMaps, as written for Argo CD; may be repeated", collect)
     .option("--argocd-image <image>", "the image from which the sidecars get argocd-cmp-server (default: Argo CD's)")
     .action(lazy(async () => (await import("../actions/offline.ts")).runInstall));
