@@ -5,6 +5,7 @@ const CLUSTER_TESTS = "test/**/*.cluster.test.ts";
 /** Each takes most of a minute, or more. `npm run test:slow` runs them, and so does CI. */
 const SLOW_TESTS = [
   "test/package/install.test.ts",
+  "test/package/demo.test.ts",
   "test/faults/faults.cluster.test.ts",
   "test/controller/e2e/requests.cluster.test.ts",
   "test/controller/histories/search.cluster.test.ts",

@@ -1,4 +1,4 @@
-# `npm run controller` puts app/ in a temporary Git repository, and points this Application at it.
+# `npm run demo` puts app/ in a temporary Git repository, and points this Application at it.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
