@@ -17,6 +17,7 @@ const SLOW_TESTS = [
   "test/docs/rollouts.cluster.test.ts",
   "test/generators/gitea.cluster.test.ts",
   "test/fronts/cli/controller.cluster.test.ts",
+  "test/fronts/ui/team.cluster.test.ts",
   "test/fronts/pulumi/resources.cluster.test.ts",
   "test/fronts/terraform/application.cluster.test.ts",
   "test/fronts/terraform/charts.cluster.test.ts",

@@ -1,4 +1,4 @@
-/** A real Gitea on loopback, which is both a Git host and an OCI registry. */
+/** A real Gitea on loopback, which is a Git host, an OCI registry and an OpenID provider. */
 import { execFile, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -32,9 +32,15 @@ export interface GiteaOptions {
   readonly actions?: boolean;
   /** The most items that its API gives in one page. */
   readonly pageSize?: number;
+  /** Whether it signs ID tokens with RS256. Making the key slows its start. */
+  readonly openID?: boolean;
 }
 
-function formatConfig(folder: string, port: number, { actions = false, pageSize = 50 }: GiteaOptions): string {
+function formatConfig(
+  folder: string,
+  port: number,
+  { actions = false, pageSize = 50, openID = false }: GiteaOptions,
+): string {
   return `[server]
 HTTP_ADDR = 127.0.0.1
 HTTP_PORT = ${port}
@@ -49,7 +55,7 @@ SQLITE_JOURNAL_MODE = WAL
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2_v1
 [oauth2]
-JWT_SIGNING_ALGORITHM = HS256
+JWT_SIGNING_ALGORITHM = ${openID ? "RS256" : "HS256"}
 [cron.update_checker]
 ENABLED = false
 [actions]
@@ -130,6 +136,29 @@ async function callApi(host: string, method: string, path: string, body?: object
 export async function createGiteaUser(gitea: Gitea, username: string): Promise<void> {
   const login = { username, password: gitea.password, email: `${username}@example.invalid` };
   await gitea.api("POST", "/admin/users", { ...login, must_change_password: false });
+}
+
+/** Makes a team in an organization, with this user in it. The user's `groups` claim then has `ORGANIZATION:TEAM`. */
+export async function addGiteaTeamMember(
+  gitea: Gitea,
+  organization: string,
+  team: string,
+  username: string,
+): Promise<void> {
+  const created = await gitea.api("POST", `/orgs/${organization}/teams`, {
+    name: team,
+    permission: "read",
+    units: ["repo.code"],
+  });
+  await gitea.api("PUT", `/teams/${(created as { id: number }).id}/members/${username}`);
+}
+
+/** Registers an OAuth2 application, and gives what `oidc.config` needs of it. */
+export async function createGiteaOAuthClient(gitea: Gitea, redirectURI: string) {
+  const application = { name: randomUUID(), redirect_uris: [redirectURI], confidential_client: true };
+  const created = (await gitea.api("POST", "/user/applications/oauth2", application)) as Record<string, string>;
+  const discovery = await (await fetch(`http://${gitea.host}/.well-known/openid-configuration`)).json();
+  return { issuer: discovery.issuer as string, clientID: created.client_id, clientSecret: created.client_secret };
 }
 
 /** Makes an access token of a user's, with these scopes. */

@@ -1,12 +1,9 @@
-import { useEffect, useState } from "react";
+/** The page's requests to its server. src/query/view/protocol.ts lists them. */
+import type { AppTarget } from "../../query/view/model.ts";
+import type { PageActions } from "../../query/view/protocol.ts";
+import { toAppPath } from "./route.ts";
 
-const POLL_INTERVAL = 1000;
-/** How long an answer may take before what the page shows is marked as stale. */
-const STALE_AFTER = 5000;
-/** The limit of one request, which is longer than the server gives the cluster. */
-const REQUEST_TIMEOUT = 35_000;
-
-class ApiFailure extends Error {
+export class ApiFailure extends Error {
   /** The HTTP status, or 0 if the server itself did not answer. */
   readonly status: number;
 
@@ -16,56 +13,54 @@ class ApiFailure extends Error {
   }
 }
 
-/** Calls the server's API, and resolves with the body of the answer. */
-export async function fetchApi(path: string, init?: RequestInit): Promise<string> {
-  const url = new URL(`/api/${path}`, location.origin);
-  url.searchParams.set("token", new URLSearchParams(location.search).get("token") ?? "");
-  const [response, body] = await fetch(url, init)
-    .then(async (answer) => [answer, await answer.text()] as const)
-    .catch(() => Promise.reject(new ApiFailure(0, "The server does not answer. Is fairlead ui still running?")));
-  if (response.ok) return body;
-  const isJson = response.headers.get("content-type")?.includes("json");
-  throw new ApiFailure(response.status, isJson ? JSON.parse(body).message : body);
+export function toFailure(error: unknown): ApiFailure {
+  return error instanceof ApiFailure ? error : new ApiFailure(0, "The server does not answer.");
 }
 
-export interface Polled<T> {
-  /** The last value that came, even if the latest try has failed. */
-  readonly value?: T;
-  readonly failure?: ApiFailure;
-  /** When the value came. It is set only beside a failure. */
-  readonly answeredAt?: number;
+/** The window's event for a 401, which means that the session has ended. */
+export const SESSION_ENDED = "fairlead:session-ended";
+
+export function reportIfSessionEnded({ status }: ApiFailure): void {
+  if (status === 401) dispatchEvent(new Event(SESSION_ENDED));
 }
 
-/** Polls a path of the API, a moment after each answer, for as long as the page is in sight. */
-export function usePolled<T>(path: string): Polled<T> {
-  const [live, setLive] = useState<Polled<T> & { path?: string }>({});
-  useEffect(() => {
-    const leaving = new AbortController();
-    let [last, timer, answeredAt] = ["", 0, 0];
-    const markStale = (): void => {
-      last = "";
-      const failure = new ApiFailure(504, "The cluster is slow to answer, or out of reach.");
-      setLive((before) => ({ ...before, failure, answeredAt }));
-    };
-    const ask = async (): Promise<void> => {
-      if (!document.hidden || answeredAt === 0) {
-        const signal = AbortSignal.any([leaving.signal, AbortSignal.timeout(REQUEST_TIMEOUT)]);
-        if (last) timer = window.setTimeout(markStale, STALE_AFTER);
-        const body = await fetchApi(path, { signal }).catch((failure: ApiFailure) => failure);
-        clearTimeout(timer);
-        if (leaving.signal.aborted) return;
-        if (typeof body !== "string") {
-          setLive((before) => ({ ...(before.path === path && before), path, failure: body, answeredAt }));
-        } else if (body !== last) setLive({ path, value: JSON.parse(body) });
-        [last, answeredAt] = typeof body === "string" ? [body, Date.now()] : ["", answeredAt];
-      }
-      timer = window.setTimeout(ask, POLL_INTERVAL);
-    };
-    void ask();
-    return () => {
-      leaving.abort();
-      clearTimeout(timer);
-    };
-  }, [path]);
-  return live.path === path ? live : {};
+/** Sends a request, with the token of `fairlead ui` if the address has one. It rejects only with an `ApiFailure`. */
+export async function send(path: string, init?: RequestInit): Promise<Response> {
+  const url = new URL(path, location.origin);
+  const token = new URLSearchParams(location.search).get("token");
+  if (token) url.searchParams.set("token", token);
+  try {
+    const response = await fetch(url, init);
+    if (response.ok) return response;
+    // A proxy's own error page is HTML, which is of no use as a message.
+    const type = response.headers.get("content-type") ?? "";
+    const body = type.includes("html") ? "" : await response.text();
+    const message: string | undefined = type.includes("json") ? JSON.parse(body).message : body;
+    throw new ApiFailure(response.status, message || `The server answered with status ${response.status}.`);
+  } catch (error) {
+    throw toFailure(error);
+  }
+}
+
+/** Sends a request and reads the JSON of its answer. With a body it is a POST. */
+export async function requestJson<T>(path: string, body?: object): Promise<T> {
+  const post = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+  const response = await send(path, body && post);
+  return response.json().catch((error) => Promise.reject(toFailure(error)));
+}
+
+/** Makes a request under `/api/page/`, for which one must be signed in. */
+export function requestPage<T>(path: string, body?: object): Promise<T> {
+  return requestJson<T>(`/api/page/${path}`, body).catch((failure: ApiFailure) => {
+    reportIfSessionEnded(failure);
+    throw failure;
+  });
+}
+
+export async function postAction<A extends keyof PageActions>(
+  target: AppTarget,
+  action: A,
+  body: PageActions[A],
+): Promise<void> {
+  await requestPage(`${toAppPath(target)}/${action}`, body);
 }

@@ -1,11 +1,11 @@
 import type { ReactNode } from "react";
-import { formatRef, toKey } from "../../core/identity.ts";
+import { formatRef, type ObjectRef, toKey } from "../../core/identity.ts";
 import { formatOrigin } from "../../core/object.ts";
 import { capitalize } from "../../core/wording.ts";
 import { findRootCause, traceToCause } from "../../health/verdict.ts";
-import type { AppDetail, Verdict } from "../../query/view/model.ts";
+import type { AppDetail, AppTarget, Verdict } from "../../query/view/model.ts";
 import { formatOperation, hasFailed } from "./ranking.ts";
-import { type PageRoute, toHrefWith } from "./route.ts";
+import { toHref, toHrefWith } from "./route.ts";
 import { getTone, Icon, type Tone, type ViewProps } from "./widgets.tsx";
 
 const MAX_CAUSES = 3;
@@ -33,16 +33,25 @@ export function RemedyFor({ verdict }: { verdict: Verdict }): ReactNode {
   return <Remedy text={remedy} where={source && formatOrigin(source)} label={label} />;
 }
 
+/** The page of an object, if it is another app. */
+function findTarget({ nodes }: AppDetail, subject: ObjectRef): AppTarget | undefined {
+  const key = toKey(subject);
+  return nodes.find((node) => node.key === key)?.target;
+}
+
 /** The chain from an object down to its root cause, with the evidence. */
-export function Chain({ verdict, route }: { verdict: Verdict; route: PageRoute }): ReactNode {
+export function Chain({ verdict, detail, route }: ViewProps & { verdict: Verdict }): ReactNode {
+  const toLink = (subject: ObjectRef): string => {
+    const target = findTarget(detail, subject);
+    return target ? toHref({ target }) : toHrefWith(route, { object: toKey(subject) });
+  };
   return (
     <ol className="chain">
       {traceToCause(verdict).map(({ subject, state, reason, message, alike, evidence }) => (
         <li key={`${toKey(subject)} ${reason} ${message}`}>
           <Icon tone={getTone(state)} />
           <div>
-            <a href={toHrefWith(route, { object: toKey(subject) })}>{formatRef(subject, verdict.subject.namespace)}</a>{" "}
-            {message}
+            <a href={toLink(subject)}>{formatRef(subject, verdict.subject.namespace)}</a> {message}
             {alike && <span className="dim"> and {alike} more like it</span>}
             {evidence?.length ? <pre className="evidence">{evidence.join("\n")}</pre> : undefined}
           </div>
@@ -52,26 +61,52 @@ export function Chain({ verdict, route }: { verdict: Verdict; route: PageRoute }
   );
 }
 
-function Callout({ tone, heading, children }: { tone: Tone; heading: string; children: ReactNode }): ReactNode {
+interface CalloutProps {
+  readonly tone: Tone;
+  readonly heading: string;
+  /** A button or link that goes beside the text. */
+  readonly action?: ReactNode;
+  readonly children: ReactNode;
+}
+
+export function Callout({ tone, heading, action, children }: CalloutProps): ReactNode {
   return (
     <section className={`callout ${tone}`} aria-label={heading}>
-      <p className="eyebrow">
-        <Icon tone={tone} /> {heading}
-      </p>
-      {children}
+      <div className="callout-text">
+        <p className="eyebrow">
+          <Icon tone={tone} /> {heading}
+        </p>
+        {children}
+      </div>
+      {action}
     </section>
   );
 }
 
-function Trouble({ verdict, others, route }: AppDetail["troubles"][number] & { route: PageRoute }): ReactNode {
+export function AppLink({ target }: { target: AppTarget }): ReactNode {
+  return (
+    <a className="button" href={toHref({ target })}>
+      Open {target.name}
+    </a>
+  );
+}
+
+function Trouble({ verdict, others, detail, route }: AppDetail["troubles"][number] & ViewProps): ReactNode {
+  const other = traceToCause(verdict)
+    .map(({ subject }) => findTarget(detail, subject))
+    .findLast(Boolean);
   const cause = findRootCause(verdict);
   return (
-    <Callout tone={getTone(verdict.state)} heading={HEADINGS[verdict.state] ?? verdict.state}>
+    <Callout
+      tone={getTone(verdict.state)}
+      heading={HEADINGS[verdict.state] ?? verdict.state}
+      action={other && <AppLink target={other} />}
+    >
       <h2>
         {formatRef(cause.subject, verdict.subject.namespace)} {cause.message}
       </h2>
       <RemedyFor verdict={verdict} />
-      {(cause !== verdict || cause.evidence) && <Chain verdict={verdict} route={route} />}
+      {(cause !== verdict || cause.evidence) && <Chain verdict={verdict} detail={detail} route={route} />}
       {others > 0 && (
         <p className="dim">{others === 1 ? "One more object has" : `${others} more objects have`} this cause.</p>
       )}
@@ -96,7 +131,7 @@ export function Causes({ detail, route }: ViewProps): ReactNode {
         </Callout>
       ))}
       {troubles.slice(0, MAX_CAUSES).map((trouble) => (
-        <Trouble key={toKey(trouble.verdict.subject)} {...trouble} route={route} />
+        <Trouble key={toKey(trouble.verdict.subject)} {...trouble} detail={detail} route={route} />
       ))}
       {troubles.length > MAX_CAUSES && <p className="note">The graph has {troubles.length - MAX_CAUSES} more.</p>}
       {headline && (

@@ -1,15 +1,19 @@
 import { type ReactNode, useEffect, useState } from "react";
 import { createRoot } from "react-dom/client";
 import { AppPage } from "./app.tsx";
-import { AppListPage } from "./apps.tsx";
+import { AppListPage } from "./list/page.tsx";
 import { toAppPath, toHref, useRoute } from "./route.ts";
-import { ErrorBoundary } from "./widgets.tsx";
+import { useSession } from "./session.ts";
+import { SignedInUser, SignIn } from "./sign-in.tsx";
+import { EmptyState, ErrorBoundary } from "./widgets.tsx";
 import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/lists.css";
 import "./styles/graph.css";
+import "./styles/overlays.css";
+import "./styles/touch.css";
 
-const THEMES = { "light dark": "System theme", light: "Light", dark: "Dark" };
+const THEMES = { "light dark": "System", light: "Light", dark: "Dark" };
 
 function ThemeChoice(): ReactNode {
   const [theme, setTheme] = useState(localStorage.getItem("theme") ?? "light dark");
@@ -28,14 +32,42 @@ function ThemeChoice(): ReactNode {
   );
 }
 
-function Page(): ReactNode {
+function CurrentView(): ReactNode {
   const route = useRoute();
   const { target } = route;
-  const place = target ? toAppPath(target) : "";
+  const place = target ? toAppPath(target) : (route.query.page ?? "");
+  const name = target?.name ?? "Apps";
+  // biome-ignore lint/correctness/useExhaustiveDependencies: Another place starts at its top.
   useEffect(() => {
-    document.title = `${place.split("/").at(-1) || "Apps"} · Fairlead`;
+    document.title = `${name} · Fairlead`;
     scrollTo(0, 0);
-  }, [place]);
+  }, [place, name]);
+  return (
+    <ErrorBoundary key={target && place}>
+      {target ? <AppPage target={target} route={route} /> : <AppListPage route={route} />}
+    </ErrorBoundary>
+  );
+}
+
+function Page(): ReactNode {
+  const [{ session, failure, hasEnded }, reload] = useSession();
+  const [wantsToSignIn, setWantsToSignIn] = useState(false);
+  const onChange = (): Promise<void> => reload().then(() => setWantsToSignIn(false));
+  const isShared = session?.servedBy === "server";
+  const showsSignIn = isShared && !session.user && (hasEnded || wantsToSignIn || !session.allowsAnonymous);
+  const getContent = (): ReactNode => {
+    if (showsSignIn) return <SignIn session={session} hasEnded={hasEnded} onChange={onChange} />;
+    if (session && !hasEnded) return <CurrentView key={session.user?.name} />;
+    if (!failure && !hasEnded) return <EmptyState tone="busy" title="Loading…" />;
+    return (
+      <EmptyState tone="warn" title="Disconnected">
+        <p>{failure?.message ?? "This address is no longer valid. Open the one that fairlead ui has printed."}</p>
+        <button type="button" onClick={reload}>
+          Try again
+        </button>
+      </EmptyState>
+    );
+  };
   return (
     <>
       <nav className="top" aria-label="Fairlead">
@@ -44,16 +76,17 @@ function Page(): ReactNode {
             <circle cx="12" cy="12" r="6" />
             <path d="M2 18.5 22 5.5" />
           </svg>
-          Fairlead
+          <span>Fairlead</span>
         </a>
-        {target && <a href={toHref({})}>All apps</a>}
         <ThemeChoice />
+        {isShared && session.user && <SignedInUser session={session} onChange={onChange} />}
+        {isShared && !session.user && !showsSignIn && (
+          <button type="button" onClick={() => setWantsToSignIn(true)}>
+            Sign in
+          </button>
+        )}
       </nav>
-      <main>
-        <ErrorBoundary key={place}>
-          {target ? <AppPage target={target} route={route} /> : <AppListPage route={route} />}
-        </ErrorBoundary>
-      </main>
+      <main>{getContent()}</main>
     </>
   );
 }

@@ -1,24 +1,24 @@
 import { type ReactNode, useEffect, useRef } from "react";
 import { formatStage } from "../../core/stage.ts";
-import type { AppTarget, DetailSection, EventRow, ResourceDetail } from "../../query/view/model.ts";
-import { usePolled } from "./api.ts";
-import { Chain, RemedyFor } from "./cause.tsx";
+import type { DetailSection, EventRow, ResourceDetail } from "../../query/view/model.ts";
+import { AppLink, Chain, RemedyFor } from "./cause.tsx";
+import { Diff } from "./diff.tsx";
 import { describePlacement } from "./graph/fold.ts";
-import { type PageRoute, toAppPath, toHrefWith } from "./route.ts";
-import { Ago, Badge, Facts, Icon, Loaded, useKeyDown } from "./widgets.tsx";
+import { Log } from "./log/log.tsx";
+import { toAppPath, toHrefWith } from "./route.ts";
+import { useStream } from "./stream.ts";
+import { Ago, Badge, Facts, Icon, Loaded, useKeyDown, type ViewProps } from "./widgets.tsx";
 
 const PARTS = ["verdict", "events", "log", "diff", "manifest"] as const;
-const SIGNS: Readonly<Record<string, string>> = { "+": "added", "-": "removed", "@": "dim" };
+
+type PartProps = ViewProps & { resource: ResourceDetail };
 
 function Lines({ part, isDiff }: { part: DetailSection<string>; isDiff?: boolean }): ReactNode {
   if ("whyEmpty" in part) return <p className="dim">{part.whyEmpty}</p>;
-  const signed = (line: string, index: number): ReactNode => (
-    <span key={index} className={SIGNS[line.charAt(0)]}>{`${line}\n`}</span>
-  );
   return (
     <>
       <p className="dim">{part.title}</p>
-      <pre className="code">{isDiff ? part.lines.map(signed) : part.lines.join("\n")}</pre>
+      {isDiff ? <Diff lines={part.lines} /> : <pre className="code">{part.lines.join("\n")}</pre>}
     </>
   );
 }
@@ -44,7 +44,7 @@ function Events({ part }: { part: DetailSection<EventRow> }): ReactNode {
   );
 }
 
-function VerdictOn({ resource: { node, verdict }, route }: { resource: ResourceDetail; route: PageRoute }): ReactNode {
+function VerdictOn({ resource: { node, verdict }, detail, route }: PartProps): ReactNode {
   const stage = node.outside ? "Not declared by this app" : formatStage(node.stage);
   const placementNote = describePlacement(node);
   return (
@@ -52,7 +52,7 @@ function VerdictOn({ resource: { node, verdict }, route }: { resource: ResourceD
       {verdict && node.state !== "held" ? (
         <>
           <RemedyFor verdict={verdict} />
-          <Chain verdict={verdict} route={route} />
+          <Chain verdict={verdict} detail={detail} route={route} />
         </>
       ) : (
         <p>It {node.message}.</p>
@@ -63,39 +63,54 @@ function VerdictOn({ resource: { node, verdict }, route }: { resource: ResourceD
   );
 }
 
-function Details({ resource, route }: { resource: ResourceDetail; route: PageRoute }): ReactNode {
+function Details({ resource, detail, route }: PartProps): ReactNode {
   const { node } = resource;
-  const part = PARTS.find((each) => each === route.query.part) ?? "verdict";
+  const parts = PARTS.filter(
+    (each) => each !== "log" || (detail.may.logs && (node.hasLog || resource.containers.length > 0)),
+  );
+  const part = parts.find((each) => each === route.query.part) ?? "verdict";
   return (
     <>
-      <p className="eyebrow dim">{node.ref.kind}</p>
       <header className="title">
-        <h2>{node.ref.name}</h2>
+        <h2>
+          <span className="dim">{node.ref.kind}</span> {node.ref.name}
+        </h2>
         <Badge state={node.state} />
         {node.differs && <Badge state="OutOfSync" />}
+        {node.target && <AppLink target={node.target} />}
       </header>
       <nav className="tabs" aria-label="Parts">
-        {PARTS.map((each) => (
+        {parts.map((each) => (
           <a key={each} href={toHrefWith(route, { part: each })} aria-current={each === part ? "page" : undefined}>
             {each}
           </a>
         ))}
       </nav>
-      {part === "verdict" && <VerdictOn resource={resource} route={route} />}
-      {part === "events" && <Events part={resource.events} />}
-      {part !== "verdict" && part !== "events" && <Lines part={resource[part]} isDiff={part === "diff"} />}
+      {part === "log" ? (
+        <Log target={detail.row} resource={resource} route={route} />
+      ) : (
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: The keyboard must be able to scroll it.
+        <section key={part} className="panel-body" aria-label={part} tabIndex={0}>
+          {part === "verdict" && <VerdictOn resource={resource} detail={detail} route={route} />}
+          {part === "events" && <Events part={resource.events} />}
+          {(part === "diff" || part === "manifest") && <Lines part={resource[part]} isDiff={part === "diff"} />}
+        </section>
+      )}
     </>
   );
 }
 
-export function ObjectPanel({ target, route }: { target: AppTarget; route: PageRoute }): ReactNode {
+/** The selected object. It lies over the foot of the page, so that opening it moves no box of the graph. */
+export function ObjectPanel({ detail, route }: ViewProps): ReactNode {
   const search = new URLSearchParams({ key: route.query.object ?? "" });
-  const live = usePolled<ResourceDetail>(`${toAppPath(target)}/object?${search}`);
+  const live = useStream<ResourceDetail>(`${toAppPath(detail.row)}/object?${search}`);
   const panel = useRef<HTMLElement>(null);
-  const closed = toHrefWith(route, { object: undefined, part: undefined });
+  const closed = toHrefWith(route, { object: undefined, part: undefined, container: undefined, previous: undefined });
   useEffect(() => {
-    const opener = document.activeElement;
-    panel.current?.focus();
+    const box = document.querySelector<HTMLElement>(".box[aria-current]");
+    const opener = box ?? document.activeElement;
+    box?.scrollIntoView({ block: "nearest" });
+    panel.current?.focus({ preventScroll: true });
     return () => (opener instanceof HTMLElement ? opener.focus({ preventScroll: true }) : undefined);
   }, []);
   useKeyDown(({ key }) => {
@@ -103,10 +118,10 @@ export function ObjectPanel({ target, route }: { target: AppTarget; route: PageR
   });
   return (
     <aside ref={panel} className="panel" aria-label="Object" tabIndex={-1}>
-      <a className="close" href={closed}>
+      <a className="close button quiet" href={closed}>
         Close <kbd>Esc</kbd>
       </a>
-      <Loaded live={live}>{(resource) => <Details resource={resource} route={route} />}</Loaded>
+      <Loaded live={live}>{(resource) => <Details resource={resource} detail={detail} route={route} />}</Loaded>
     </aside>
   );
 }

@@ -1,8 +1,8 @@
-/** All that the page shows is in the address after the `#`, so that part can be given to anyone who runs their own. */
+/** All that the page shows is in the address after the `#`, so a link leads a colleague to the same view. */
 import { useMemo, useSyncExternalStore } from "react";
 import type { AppTarget } from "../../query/view/model.ts";
 
-export const TABS = ["graph", "timeline", "history"] as const;
+export const TABS = ["graph", "related", "timeline", "history"] as const;
 
 export interface PageRoute {
   /** The app that is shown. Undefined for the list. */
@@ -14,7 +14,7 @@ export interface PageRoute {
 export function parseRoute(hash: string): PageRoute {
   const [path = "", search] = hash.replace(/^#\/?/, "").split("?");
   const [type, namespace, name, asked] = path.split("/");
-  const isApp = type === "app" || type === "application";
+  const isApp = type === "app" || type === "application" || type === "applicationset";
   return {
     target: isApp && namespace && name ? { type, namespace, name } : undefined,
     tab: TABS.find((each) => each === asked) ?? "graph",

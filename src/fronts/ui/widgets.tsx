@@ -1,11 +1,12 @@
 /** The small components that every view uses: icons, badges, times, and what stands in for missing content. */
 
 import { Component, type ReactNode, useEffect, useState } from "react";
-import type { AppDetail, GraphNode, HealthStatus, SyncStatus } from "../../query/view/model.ts";
-import type { Polled } from "./api.ts";
+import type { GraphNode, HealthStatus, SyncStatus } from "../../query/view/model.ts";
+import type { AppView } from "../../query/view/protocol.ts";
 import type { PageRoute } from "./route.ts";
+import type { Live } from "./stream.ts";
 
-export type ViewProps = { detail: AppDetail; route: PageRoute };
+export type ViewProps = { detail: AppView; route: PageRoute };
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5";
 
@@ -50,6 +51,11 @@ const TONES: Readonly<Record<string, Tone>> = {
   running: "busy",
   terminating: "busy",
   deleting: "busy",
+  waiting: "later",
+  Requested: "later",
+  Complete: "good",
+  Paused: "paused",
+  Stopped: "bad",
 } satisfies Record<Exclude<HealthStatus | SyncStatus, "Unknown"> | GraphNode["state"], Tone> & Record<string, Tone>;
 
 export function getTone(state: string): Tone {
@@ -74,7 +80,7 @@ export function Badge({ state, className = "badge" }: { state: string; className
 }
 
 /** Names and their values. One with no value is left out. */
-export function Facts({ facts }: { facts: Record<string, string | undefined> }): ReactNode {
+export function Facts({ facts }: { facts: Record<string, ReactNode> }): ReactNode {
   const known = Object.entries(facts).filter(([, value]) => value);
   return (
     <dl className="facts">
@@ -93,6 +99,26 @@ export function useKeyDown(onKey: (event: KeyboardEvent) => void): void {
     addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);
   }, [onKey]);
+}
+
+/** Calls this when `/` is pressed, unless it is typed into a field or a dialog is open. */
+export function useSearchKey(onPress: () => void): void {
+  useKeyDown((event) => {
+    const isTyping = event.target instanceof HTMLInputElement && event.target.type !== "checkbox";
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || isTyping || document.querySelector("dialog[open]"))
+      return;
+    event.preventDefault();
+    onPress();
+  });
+}
+
+export function Alert({ children }: { children: ReactNode }): ReactNode {
+  return (
+    <p className="note warn" role="alert">
+      <Icon tone="warn" />
+      <span>{children}</span>
+    </p>
+  );
 }
 
 export function formatLength(milliseconds: number): string {
@@ -141,16 +167,18 @@ export function EmptyState({ tone, title, children }: { tone?: Tone; title: stri
 const TITLES: Readonly<Record<number, string>> = {
   0: "Disconnected",
   401: "Disconnected",
+  403: "Not found, or not yours to see",
   404: "Not found",
+  502: "Disconnected",
   503: "Disconnected",
   504: "No answer yet",
 };
 
 /** Shows a live value, or that it is loading or gone. After a failure the last one stays, marked as stale. */
-export function Loaded<T>({ live, children }: { live: Polled<T>; children(value: T): ReactNode }): ReactNode {
-  const { value, failure, answeredAt } = live;
+export function Loaded<T>({ live, children }: { live: Live<T>; children(value: T): ReactNode }): ReactNode {
+  const { value, failure, staleSince } = live;
   const title = TITLES[failure?.status ?? -1] ?? "This cannot be read";
-  if (failure && (!value || failure.status === 404)) {
+  if (failure && !value) {
     return (
       <EmptyState tone="warn" title={title}>
         <p>{failure.message}</p>
@@ -161,14 +189,11 @@ export function Loaded<T>({ live, children }: { live: Polled<T>; children(value:
   return (
     <>
       {failure && (
-        <p className="note warn" role="alert">
-          <Icon tone="warn" />
-          <span>
-            <strong>{title}.</strong> {failure.message} This is how things stood <Ago time={answeredAt} />.
-          </span>
-        </p>
+        <Alert>
+          <strong>{title}.</strong> {failure.message} This is how things stood <Ago time={staleSince} />.
+        </Alert>
       )}
-      <div className={failure ? "stale" : undefined}>{children(value)}</div>
+      <div className={failure ? "loaded stale" : "loaded"}>{children(value)}</div>
     </>
   );
 }

@@ -3,8 +3,8 @@ import { describe, expect, test } from "vitest";
 import { toKey } from "../../../src/core/identity.ts";
 import { foldGraph, isFold } from "../../../src/fronts/ui/graph/fold.ts";
 import { layOut } from "../../../src/fronts/ui/graph/layout.ts";
-import { filterAndRank } from "../../../src/fronts/ui/ranking.ts";
-import { parseRoute, toHref } from "../../../src/fronts/ui/route.ts";
+import { findNeighbor } from "../../../src/fronts/ui/graph/neighbor.ts";
+import { buildRelations } from "../../../src/fronts/ui/graph/relations.ts";
 import { buildGraph } from "../../../src/query/view/graph.ts";
 import { deployment, mounting, withMetadata } from "../../support/objects.ts";
 
@@ -80,36 +80,95 @@ describe("any graph", () => {
   });
 });
 
-test("the list puts the worst first, and filters", () => {
-  const row = (name: string, health: string, more = {}) => ({
-    name,
+describe("a fold", () => {
+  const makeItems = (drifted = 0) =>
+    Array.from({ length: 90 }, (_, at) => ({
+      key: `n${at}`,
+      ref: refTo("ConfigMap", `n${at}`),
+      stage: wave(0),
+      state: "ready",
+      differs: at >= 90 - drifted,
+    }));
+  const listBoxes = (nodes, options = {}) => foldGraph(nodes, [], { open: [], ...options }).bands[0].boxes;
+  const [{ key }] = listBoxes(makeItems());
+
+  test.each([
+    [1, [[89, false]]],
+    [
+      40,
+      [
+        [50, false],
+        [16, true],
+      ],
+    ],
+  ])("never hides one of %i drifted objects among those that are as declared", (drifted, folds) => {
+    expect(
+      listBoxes(makeItems(drifted))
+        .filter(isFold)
+        .map(({ size, hasDrifted }) => [size, hasDrifted]),
+    ).toEqual(folds);
+  });
+
+  test("leads to all of its objects", () => {
+    expect(listBoxes(makeItems(), { open: [key] }).at(-1)).toMatchObject({ restOf: key, size: 30 });
+    expect(listBoxes(makeItems(), { open: [key, key] }).filter((box) => !isFold(box))).toHaveLength(90);
+  });
+
+  test("keeps the selected object in its place, and in sight", () => {
+    expect(listBoxes(makeItems(), { open: [key], selected: "n30" })).toEqual(listBoxes(makeItems(), { open: [key] }));
+    expect(listBoxes(makeItems(), { selected: "n30" }).map((box) => box.key)).toEqual([key, "n30"]);
+  });
+});
+
+test.each([
+  ["a", "ArrowRight", "b"],
+  ["b", "ArrowLeft", "a"],
+  ["c", "ArrowDown", "d"],
+  ["d", "ArrowDown", "e"],
+  ["f", "ArrowUp", "d"],
+  ["a", "ArrowUp", undefined],
+  ["a", "Enter", undefined],
+])("from %s, %s leads to %s", (start, arrow, end) => {
+  const rects = ["abc", "d", "e f"].flatMap((keys, y) =>
+    [...keys].map((key, x) => [key, { x: 218 * x, y: 72 * y, width: 204, height: 58 }]),
+  );
+  expect(findNeighbor(new Map(rects.filter(([key]) => key !== " ")), start, arrow)).toBe(end);
+});
+
+describe("the graph across apps", () => {
+  const row = (name: string, more = {}) => ({
+    type: "application",
     namespace: "n",
-    type: "app",
-    health,
+    name,
+    health: "Healthy",
     sync: "Synced",
     ...more,
   });
-  const rows = [
-    ...[row("a", "Healthy"), row("b", "Healthy", { sync: "OutOfSync" }), row("c", "Progressing")],
-    ...[row("d", "Healthy", { phase: "failed" }), row("e", "Degraded", { cause: "Pod/web cannot pull" })],
-  ];
-  const namesFor = (query: object) =>
-    filterAndRank(rows, query)
-      .map(({ name }) => name)
-      .join("");
-  expect([{}, { health: "Healthy" }, { q: "PULL web" }, { type: "application" }].map(namesFor)).toEqual([
-    "edcba",
-    "dba",
-    "e",
-    "",
-  ]);
-});
+  const set = row("set", { type: "applicationset" });
+  const inStep = (number: number) => ({ parent: set, stage: { type: "Step", number } });
 
-test("an address keeps any object's key", () => {
-  const route = {
-    target: { type: "app", namespace: "n", name: "a" },
-    tab: "timeline",
-    query: { object: "a/B:n/x?#&= y" },
-  };
-  expect(parseRoute(toHref(route))).toEqual(route);
+  test.each([
+    ["leaves out an app with no relative", [row("a")], []],
+    [
+      "puts a set above its steps",
+      [row("b", inStep(10)), row("a", inStep(2)), set],
+      ["Set: set", "Step 2: a", "Step 10: b"],
+    ],
+    [
+      "puts an app below what it depends on",
+      [row("c", { dependsOn: ["n/a", "n/b"] }), row("b", { dependsOn: ["n/a"] }), row("a")],
+      ["First: a", "Then: b", "Then: c"],
+    ],
+    ["survives a cycle", [row("a", { dependsOn: ["n/b"] }), row("b", { dependsOn: ["n/a"] })], ["Then: b", "Then: a"]],
+  ])("%s", (_, rows, expected) => {
+    const { nodes, links } = buildRelations(rows);
+    const { bands } = foldGraph(nodes, links, { open: [] });
+    expect(bands.map(({ title, members }) => `${title}: ${members.map(({ ref }) => ref.name)}`)).toEqual(expected);
+  });
+
+  test("shows a failed sync and a held app as they are, with the way to the cause", () => {
+    const { nodes, links } = buildRelations([row("a", { phase: "failed" }), row("b", { heldBy: "n/a" })]);
+    expect(nodes.map(({ shownState, role }) => `${shownState} ${role}`)).toEqual(["failed cause", "waiting waiter"]);
+    expect(links).toEqual([{ from: "application/n/b", to: "application/n/a", verb: "waits for", leadsToCause: true }]);
+  });
 });

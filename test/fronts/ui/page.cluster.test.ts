@@ -1,13 +1,11 @@
 import { resolve } from "node:path";
-import type { Page } from "playwright-core";
 import { describe, expect, inject } from "vitest";
 import { readManifests } from "../../../src/index.ts";
 import { eventually, type TestApp } from "../../support/app.ts";
 import { account, configMap, deployment, GATED, hook, inWave, secret, task } from "../../support/objects.ts";
 import { startProxy } from "../../support/proxy.ts";
-import { serve, test } from "./browser.ts";
+import { box, button, expectAccessible, serve, test } from "./browser.ts";
 
-const box = (page: Page, name: string | RegExp) => page.getByRole("link", { name, exact: true });
 const addressOf = ({ url }: { url: string }, app: TestApp) => `${url}#/app/${app.namespace}/shop`;
 
 describe("the page", () => {
@@ -34,6 +32,7 @@ describe("the page", () => {
     // Which stage is the longest depends on how busy the machine is.
     await page.getByText(/The longest stage was wave [01],/).waitFor();
     await page.locator(".timeline").getByText("Deployment/web").waitFor();
+    await expectAccessible(page);
     await page.getByRole("link", { name: "history" }).click();
     await page.getByRole("listitem").filter({ hasText: "Revision 1" }).getByText("succeeded").waitFor();
   });
@@ -59,9 +58,19 @@ describe("the page", () => {
       .getByRole("complementary")
       .getByText(/Failed to pull image/)
       .waitFor();
+    await expectAccessible(page);
     await page.keyboard.press("Escape");
     await page.getByRole("complementary").waitFor({ state: "detached" });
     expect(await page.evaluate("document.activeElement.ariaLabel")).toMatch(/^Pod\/web-/);
+    await page.keyboard.press("ArrowLeft");
+    expect(await page.evaluate("document.activeElement.ariaLabel")).toMatch(/^(Deployment|ReplicaSet)\/web/);
+
+    await page.keyboard.press("/");
+    await page.keyboard.type("deployment web");
+    await page.getByRole("dialog").getByText("Deployment of this app").waitFor();
+    await expectAccessible(page);
+    await page.keyboard.press("Enter");
+    await page.getByRole("complementary").getByRole("heading", { name: "Deployment web" }).waitFor();
   });
 
   test("explains a move, shows a diff, masks a Secret and keeps markup as text", async ({ app, page, served }) => {
@@ -74,30 +83,45 @@ describe("the page", () => {
       configMap("settings", { markup }),
     ]);
     await app.patch("Secret/key", { stringData: { token: "hunter3" } });
-    const bodies: Promise<string>[] = [];
-    page.on("response", (response) => bodies.push(response.text().catch(() => "")));
+    // A stream has no whole body to read, so the test keeps all that the page parses.
+    await page.addInitScript(`window.parsed = [];
+      const { parse } = JSON;
+      JSON.parse = (text) => (parsed.push(text), parse(text));`);
     await page.goto(addressOf(served, app));
     await box(page, "ServiceAccount/migrator, ready, moved early").getByText("Moved here from wave 0").waitFor();
 
     await box(page, "Secret/key, ready, differs").click();
     await page.getByRole("link", { name: "diff", exact: true }).click();
     await page.getByText("token: '*** (after)'").waitFor();
+    await expectAccessible(page);
     await page.getByRole("link", { name: "manifest" }).click();
     await page.getByText("token: '***'").waitFor();
     await box(page, "ConfigMap/settings, ready").click();
     await page.getByText("<img src=x").waitFor();
     expect(await page.locator("img").count()).toBe(0);
-    expect((await Promise.all(bodies)).join()).not.toMatch(/hunter|aHVudGVy/);
+    const parsed = await page.evaluate("parsed.join()");
+    expect(parsed).toContain("***");
+    expect(parsed).not.toMatch(/hunter|aHVudGVy/);
   });
 
-  test("folds a large app, and finds an object in it", async ({ app, page, served }) => {
+  test("folds a large app but not its drift, and leads to each object", async ({ app, page, served }) => {
     await app.sync([
-      ...Array.from({ length: 200 }, (_, index) => configMap(`item-${index}`)),
+      ...Array.from({ length: 200 }, (_, index) => configMap(`item-${index}`, { size: "1" })),
       inWave(1, secret("key")),
     ]);
+    await app.patch("ConfigMap/item-150", { data: { size: "2" } });
     await page.goto(addressOf(served, app));
-    await page.getByRole("button", { name: /ConfigMap.*200 objects/ }).click();
-    await box(page, "ConfigMap/item-0, ready").waitFor();
+    await box(page, "ConfigMap/item-150, ready, differs").waitFor();
+    await button(page, /ConfigMap.*199 objects/).click();
+    await button(page, /ConfigMap.*139 more/).click();
+    const item = box(page, "ConfigMap/item-100, ready");
+    const locate = () =>
+      item.evaluate((element) => [element.getBoundingClientRect().x, element.getBoundingClientRect().y + scrollY]);
+    const place = await locate();
+    await item.click();
+    await page.getByRole("complementary").getByRole("heading", { name: "item-100" }).waitFor();
+    expect(await locate()).toEqual(place);
+    await page.keyboard.press("Escape");
     await page.getByRole("searchbox").fill("item-199");
     await box(page, "ConfigMap/item-199, ready").waitFor();
     expect(await page.locator(".box").count()).toBe(1);
@@ -122,7 +146,7 @@ describe("the page", () => {
     await page.getByRole("button", { name: "Cancel" }).click();
     expect((await gitops.refresh()).status.operationState).toBeUndefined();
     await page.getByRole("button", { name: "Sync…" }).click();
-    await page.getByRole("button", { name: "Sync", exact: true }).click();
+    await page.getByRole("button", { name: /^Sync to/ }).click();
     await box(page, "ConfigMap/settings, ready").waitFor();
   });
 
@@ -137,8 +161,6 @@ describe("the page", () => {
     await page.getByRole("link", { name: /shop.*Healthy.*Synced/ }).waitFor();
     await eventually(() => expect(proxy.requests.filter(({ method }) => method !== "GET")).toEqual([]));
 
-    proxy.intercept(() => ({ delay: 8000 }));
-    await page.getByRole("alert").getByText("No answer yet").waitFor();
     own.stop();
     await page.getByRole("alert").getByText("Disconnected").waitFor();
     expect(await page.getByRole("link", { name: /shop/ }).count()).toBe(1);

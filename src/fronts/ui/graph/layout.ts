@@ -40,7 +40,8 @@ interface BoxGroup {
 
 /** What a box has to say beyond its name and state. */
 export function getCaption(box: Box): string | undefined {
-  return isFold(box) ? undefined : box.role ? box.message : describePlacement(box);
+  if (isFold(box)) return undefined;
+  return box.role || (box.target && box.state !== "ready") ? box.message : describePlacement(box);
 }
 
 export function hasLongName(box: Box): boolean {

@@ -1,0 +1,52 @@
+/** The actions that an app offers, as far as its state and the viewer's rights allow. */
+import type { ReactNode } from "react";
+import type { AppView } from "../../../query/view/protocol.ts";
+import { Callout } from "../cause.tsx";
+import { shortenRevision } from "../ranking.ts";
+import { getTone } from "../widgets.tsx";
+import { ConfirmButton } from "./confirm.tsx";
+import { DeployButton } from "./deploy.tsx";
+
+export function ActionBar({ view }: { view: AppView }): ReactNode {
+  const { row, may, rollout } = view;
+  const isRunning = row.phase === "running" && !row.isDeletion;
+  const steering = rollout?.isPaused ? "resume" : "pause";
+  return (
+    <div className="buttons">
+      {may.refresh && <ConfirmButton target={row} action="refresh" />}
+      {may.sync && isRunning && <ConfirmButton target={row} action="terminate" />}
+      {may.sync && <DeployButton view={view} />}
+      {may.steer && rollout && <ConfirmButton key={steering} target={row} action={steering} />}
+    </div>
+  );
+}
+
+export function WaitingRequestNotice({ view: { row, may } }: { view: AppView }): ReactNode {
+  if (!row.request) return null;
+  const { type, by, revision, prunes } = row.request;
+  return (
+    <Callout
+      tone="later"
+      heading="Waiting request"
+      action={may.sync && <ConfirmButton target={row} action="withdraw" />}
+    >
+      <h2>
+        {by ?? "Someone"} has asked for a {type}
+        {revision && ` to ${shortenRevision(revision)}`}
+      </h2>
+      <p>
+        No controller has begun it yet. When one does, {prunes ? <strong>it will prune</strong> : "it will not prune"}.
+      </p>
+    </Callout>
+  );
+}
+
+export function RolloutNotice({ view: { rollout } }: { view: AppView }): ReactNode {
+  return (
+    rollout && (
+      <Callout tone={getTone(rollout.phase)} heading={`Rollout ${rollout.phase.toLowerCase()}`}>
+        <p>{rollout.message}</p>
+      </Callout>
+    )
+  );
+}
