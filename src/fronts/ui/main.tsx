@@ -37,7 +37,6 @@ function CurrentView(): ReactNode {
   const { target } = route;
   const place = target ? toAppPath(target) : (route.query.page ?? "");
   const name = target?.name ?? "Apps";
-  // biome-ignore lint/correctness/useExhaustiveDependencies: Another place starts at its top.
   useEffect(() => {
     document.title = `${name} · Fairlead`;
     scrollTo(0, 0);
