@@ -3,9 +3,9 @@ import { formatRef, type ObjectRef, toKey } from "../../core/identity.ts";
 import { formatOrigin } from "../../core/object.ts";
 import { capitalize } from "../../core/wording.ts";
 import { findRootCause, traceToCause } from "../../health/verdict.ts";
-import type { AppDetail, AppTarget, Verdict } from "../../query/view/model.ts";
+import type { AppDetail, AppTarget, GraphNode, Verdict } from "../../query/view/model.ts";
 import { formatOperation, hasFailed } from "./ranking.ts";
-import { toHref, toHrefWith } from "./route.ts";
+import { toHref, toHrefWith, toNodeHref } from "./route.ts";
 import { getTone, Icon, type Tone, type ViewProps } from "./widgets.tsx";
 
 const MAX_CAUSES = 3;
@@ -33,17 +33,16 @@ export function RemedyFor({ verdict }: { verdict: Verdict }): ReactNode {
   return <Remedy text={remedy} where={source && formatOrigin(source)} label={label} />;
 }
 
-/** The page of an object, if it is another app. */
-function findTarget({ nodes }: AppDetail, subject: ObjectRef): AppTarget | undefined {
+function findNode({ nodes }: AppDetail, subject: ObjectRef): GraphNode | undefined {
   const key = toKey(subject);
-  return nodes.find((node) => node.key === key)?.target;
+  return nodes.find((node) => node.key === key);
 }
 
 /** The chain from an object down to its root cause, with the evidence. */
 export function Chain({ verdict, detail, route }: ViewProps & { verdict: Verdict }): ReactNode {
   const toLink = (subject: ObjectRef): string => {
-    const target = findTarget(detail, subject);
-    return target ? toHref({ target }) : toHrefWith(route, { object: toKey(subject) });
+    const node = findNode(detail, subject);
+    return node ? toNodeHref(node, route) : toHrefWith(route, { object: toKey(subject) });
   };
   return (
     <ol className="chain">
@@ -93,7 +92,7 @@ export function AppLink({ target }: { target: AppTarget }): ReactNode {
 
 function Trouble({ verdict, others, detail, route }: AppDetail["troubles"][number] & ViewProps): ReactNode {
   const other = traceToCause(verdict)
-    .map(({ subject }) => findTarget(detail, subject))
+    .map(({ subject }) => findNode(detail, subject)?.target)
     .findLast(Boolean);
   const cause = findRootCause(verdict);
   return (
@@ -116,7 +115,10 @@ function Trouble({ verdict, others, detail, route }: AppDetail["troubles"][numbe
 
 /** What the app is waiting for, and what to do about it. */
 export function Causes({ detail, route }: ViewProps): ReactNode {
-  const { row, troubles, deadlocks, notes, operation } = detail;
+  const { row, deadlocks, notes, operation } = detail;
+  // The steps that a failure holds up are in a set's graph, which they would push out of sight.
+  const failures = detail.troubles.filter(({ verdict }) => verdict.state === "failed" || verdict.state === "stalled");
+  const troubles = row.type === "applicationset" && failures.length > 0 ? failures : detail.troubles;
   // Where no object is in trouble by now, only the operation knows why it failed.
   const failure = troubles.length === 0 && hasFailed(row) ? operation?.message : undefined;
   const [headline, ...details] = failure?.split("\n") ?? [];

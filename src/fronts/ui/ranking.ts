@@ -102,3 +102,16 @@ export type RowGroup = readonly [AppRow, ...AppRow[]];
 export function groupByCause(rows: readonly AppRow[]): RowGroup[] {
   return [...groupBy<AppRow, string | AppRow>(rows, (row) => row.causeKey ?? row).values()];
 }
+
+/** The fewest words that can stand for a cause. */
+const MIN_SHARED_WORDS = 3;
+
+/** The cause of a group without what is peculiar to one app: its reason, and the words that all end with. */
+export function formatSharedCause(group: RowGroup): string {
+  const [first = [], ...others] = group.map(({ cause = "" }) => cause.split(" "));
+  const shared = first.toReversed().findIndex((word, index) => others.some((words) => words.at(-1 - index) !== word));
+  if (shared < MIN_SHARED_WORDS) return first.join(" ");
+  const [reason = ""] = first;
+  const hasReason = reason.endsWith(":") && others.every(([word]) => word === reason);
+  return [hasReason ? reason : "…", ...first.slice(-shared)].join(" ");
+}

@@ -1,6 +1,6 @@
 /** All that the page shows is in the address after the `#`, so a link leads a colleague to the same view. */
 import { useMemo, useSyncExternalStore } from "react";
-import type { AppTarget } from "../../query/view/model.ts";
+import type { AppTarget, GraphNode } from "../../query/view/model.ts";
 
 export const TABS = ["graph", "related", "timeline", "history"] as const;
 
@@ -34,6 +34,13 @@ export function toHref({ target, tab = "graph", query = {} }: Partial<PageRoute>
 
 export function toHrefWith(route: PageRoute, changes: PageRoute["query"]): string {
   return toHref({ ...route, query: { ...route.query, ...changes } });
+}
+
+/** Where a node leads: an app to its page, and an object to its panel, on the page of the app that it belongs to. */
+export function toNodeHref({ key, ref, target }: GraphNode, route: PageRoute): string {
+  if (!target) return toHrefWith(route, { object: key });
+  const isApp = ref.group === "argoproj.io" && ref.name === target.name && ref.kind.startsWith("App");
+  return toHref({ target, query: isApp ? {} : { object: key } });
 }
 
 const listeners = new Set<() => void>();

@@ -28,10 +28,10 @@ function StageSpans({ span, trace, route }: { span: StageSpan; trace: SyncTrace;
   const longest = trace.objects.filter(({ stage }) => compareStages(stage, span.stage) === 0).slice(0, MAX_PER_STAGE);
   return (
     <section>
-      <h3 className="span">
+      <h2 className="span">
         <span className="stage-name">{formatStage(span.stage)}</span>
         <Bar span={span} whole={trace.length} tone="idle" />
-      </h3>
+      </h2>
       {longest.map((each) => (
         <a key={toKey(each.ref)} className="span" href={toHrefWith(route, { object: toKey(each.ref) })}>
           <span className="span-name">

@@ -2,7 +2,13 @@ import { describe, expect, test } from "vitest";
 import { createEventParser } from "../../../src/fronts/ui/event-parser.ts";
 import { applyRowsUpdate } from "../../../src/fronts/ui/list/rows.ts";
 import { appendToLog, MAX_LINES } from "../../../src/fronts/ui/log/buffer.ts";
-import { filterRows, groupByCause, rankRows, shortenRevision } from "../../../src/fronts/ui/ranking.ts";
+import {
+  filterRows,
+  formatSharedCause,
+  groupByCause,
+  rankRows,
+  shortenRevision,
+} from "../../../src/fronts/ui/ranking.ts";
 import { parseRoute, toHref } from "../../../src/fronts/ui/route.ts";
 
 const row = (name: string, health = "Healthy", more = {}) => ({
@@ -48,6 +54,15 @@ describe("the list", () => {
   });
 
   test.each([
+    [["The host is down", "The host is down"], "The host is down"],
+    [["NoImage: Pod/a cannot pull base", "NoImage: Job/b failed: Pod/b cannot pull base"], "NoImage: cannot pull base"],
+    [["Pod/a cannot pull base", "Pod/b cannot pull base"], "… cannot pull base"],
+    [["Pod/a is stuck", "Job/b has failed"], "Pod/a is stuck"],
+  ])("words the causes %j as %j", (causes, shared) => {
+    expect(formatSharedCause(causes.map((cause) => ({ cause })))).toBe(shared);
+  });
+
+  test.each([
     [{ rows: [row("c")] }, "abc"],
     [{ rows: [row("a", "Degraded")], removed: ["application/n/b"] }, "a"],
     [{ rows: [row("c")], isWhole: true }, "c"],
@@ -90,6 +105,12 @@ describe("a log", () => {
         .lines.map(({ text }) => text)
         .join(""),
     ).toBe(texts);
+  });
+
+  test("with no times starts again with each connection", () => {
+    const update = { lines: [{ ...line("a", "00"), time: "" }] };
+    const again = appendToLog(appendToLog(undefined, update, true), update, true);
+    expect(appendToLog(again, update, false).lines).toHaveLength(2);
   });
 
   test("is bounded in lines and in their length", () => {

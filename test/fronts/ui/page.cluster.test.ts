@@ -61,9 +61,9 @@ describe("the page", () => {
     await expectAccessible(page);
     await page.keyboard.press("Escape");
     await page.getByRole("complementary").waitFor({ state: "detached" });
-    expect(await page.evaluate("document.activeElement.ariaLabel")).toMatch(/^Pod\/web-/);
+    expect(await page.evaluate("document.activeElement.textContent")).toMatch(/^Pod\/web-/);
     await page.keyboard.press("ArrowLeft");
-    expect(await page.evaluate("document.activeElement.ariaLabel")).toMatch(/^(Deployment|ReplicaSet)\/web/);
+    expect(await page.evaluate("document.activeElement.textContent")).toMatch(/^(Deployment|ReplicaSet)\/web/);
 
     await page.keyboard.press("/");
     await page.keyboard.type("deployment web");

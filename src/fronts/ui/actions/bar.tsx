@@ -41,12 +41,13 @@ export function WaitingRequestNotice({ view: { row, may } }: { view: AppView }):
   );
 }
 
-export function RolloutNotice({ view: { rollout } }: { view: AppView }): ReactNode {
+export function RolloutNotice({ view: { rollout, troubles } }: { view: AppView }): ReactNode {
+  if (!rollout) return null;
+  // After its first sentence, a stopped rollout's message repeats the root cause that the page shows below it.
+  const [summary] = rollout.message.split(rollout.phase === "Stopped" && troubles.length > 0 ? /(?<=\.) |\n/ : "\n");
   return (
-    rollout && (
-      <Callout tone={getTone(rollout.phase)} heading={`Rollout ${rollout.phase.toLowerCase()}`}>
-        <p>{rollout.message}</p>
-      </Callout>
-    )
+    <Callout tone={getTone(rollout.phase)} heading={`Rollout ${rollout.phase.toLowerCase()}`}>
+      <p>{summary}</p>
+    </Callout>
   );
 }

@@ -1,6 +1,6 @@
 /** The boxes of a graph: an object or an app, and a fold of many. */
 import type { HTMLAttributes, ReactNode } from "react";
-import { type PageRoute, replaceQuery, toHref, toHrefWith } from "../route.ts";
+import { type PageRoute, replaceQuery, toNodeHref } from "../route.ts";
 import { Badge, getTone } from "../widgets.tsx";
 import { type DrawnNode, describePlacement, FOLD_STEP, type Fold, getShownState, hasDrifted } from "./fold.ts";
 import { getCaption, hasLongName } from "./layout.ts";
@@ -24,7 +24,7 @@ function getTag(node: DrawnNode): string | undefined {
 
 /** A link to an object's panel or, if it is an app, to its page. */
 export function NodeBox({ node, route, ...props }: BoxProps & { node: DrawnNode }): ReactNode {
-  const { key, ref, message, role, outside, target } = node;
+  const { ref, message, role, outside } = node;
   const state = getShownState(node);
   const tag = getTag(node);
   const caption = getCaption(node);
@@ -34,22 +34,27 @@ export function NodeBox({ node, route, ...props }: BoxProps & { node: DrawnNode 
       className={["box", getTone(state), role, outside && "outside", hasDrifted(node) && "drifted"]
         .filter(Boolean)
         .join(" ")}
-      href={target ? toHref({ target }) : toHrefWith(route, { object: key })}
-      aria-label={[`${ref.kind}/${ref.name}`, state, tag].filter(Boolean).join(", ")}
+      href={toNodeHref(node, route)}
       title={[`${ref.kind}/${ref.name}`, message, describePlacement(node)].filter(Boolean).join("\n")}
     >
-      <span className="box-kind">
+      {/* What is drawn has the name in two pieces, so a screen reader gets it whole from here. */}
+      <span className="spoken">{[`${ref.kind}/${ref.name}`, state, tag].filter(Boolean).join(", ")}</span>
+      <span className="box-kind" aria-hidden="true">
         <span>{ref.kind}</span>
         {tag && <span className="tag">{tag}</span>}
       </span>
-      <span className={hasLongName(node) ? "box-name long" : "box-name"}>
+      <span className={hasLongName(node) ? "box-name long" : "box-name"} aria-hidden="true">
         <strong>
           <span>{ref.name.slice(0, -NAME_END)}</span>
           {ref.name.slice(-NAME_END)}
         </strong>
         <Badge className="box-state" state={state} />
       </span>
-      {caption && <span className="box-sentence">{caption}</span>}
+      {caption && (
+        <span className="box-sentence" aria-hidden="true">
+          {caption}
+        </span>
+      )}
     </a>
   );
 }
@@ -75,7 +80,7 @@ export function FoldBox({ fold, route, ...props }: BoxProps & { fold: Fold }): R
       </span>
       <span className="box-name">
         <strong>
-          {size} {restOf ? "more" : "objects"}
+          {size} {restOf ? "more" : kind.startsWith("Application") ? "apps" : "objects"}
         </strong>
         <Badge className="box-state" state={isGreenButDrifted ? "OutOfSync" : state} />
       </span>

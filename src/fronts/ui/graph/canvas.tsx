@@ -74,6 +74,7 @@ function Canvas({ folded, width, route, selected }: CanvasProps): ReactNode {
   const toneFor = ({ from, to, leadsToCause }: GraphLink): string | undefined => {
     const box = boxes.get(to);
     const state = box ? getShownState(box) : "";
+    if (leadsToCause && getTone(state) === "good") return "later";
     if (leadsToCause || state === "deferred") return getTone(state);
     return [from, to].includes(pointed ?? selected ?? "") ? "busy" : undefined;
   };

@@ -17,6 +17,8 @@ export interface Band {
   readonly title: string;
   /** The parent whose children it holds. */
   readonly of?: string;
+  /** The same for the bands that belong together, which are set apart from the others. */
+  readonly family?: string;
   readonly order: readonly number[];
 }
 

@@ -4,15 +4,18 @@ import type { GraphLink } from "../../../query/view/model.ts";
 import { type Box, describePlacement, type FoldedGraph, isFold } from "./fold.ts";
 
 const WIDTH = 204;
+/** An app's box is wider, since its caption is a whole cause. */
+const APP_WIDTH = 330;
 const HEIGHT = 58;
 /** The size of a line of a box's caption, and the most lines that it has. */
-const LINE = { height: 15, letters: 29, most: 3 };
+const LINE = { height: 15, letterWidth: 7, most: 3 };
 /** The most letters of a name that shares its line, and the height of a line of its own. */
 const NAME = { letters: 10, height: 20 };
 const GAP = 14;
 /** Room for a link's verb. */
 const REACH = 70;
 const DROP = 32;
+const FAMILY_GAP = 28;
 const PADDING = 16;
 /** The size of a stage's label. A stage's name is beside its objects if the page has room, and otherwise above them. */
 const LABEL = { width: 126, height: 40, besideFrom: 900 };
@@ -44,12 +47,14 @@ export function getCaption(box: Box): string | undefined {
   return box.role || (box.target && box.state !== "ready") ? box.message : describePlacement(box);
 }
 
+const getWidth = (box: Box): number => (!isFold(box) && box.band ? APP_WIDTH : WIDTH);
+
 export function hasLongName(box: Box): boolean {
-  return !isFold(box) && box.ref.name.length > NAME.letters;
+  return !isFold(box) && box.ref.name.length > NAME.letters + (getWidth(box) - WIDTH) / 10;
 }
 
 function measureHeight(box: Box): number {
-  const lines = Math.ceil((getCaption(box)?.length ?? 0) / LINE.letters);
+  const lines = Math.ceil((getCaption(box)?.length ?? 0) / Math.floor(getWidth(box) / LINE.letterWidth));
   return HEIGHT + (hasLongName(box) ? NAME.height : 0) + LINE.height * Math.min(lines, LINE.most);
 }
 
@@ -61,7 +66,7 @@ function toBoxGroup(rects: BoxGroup["rects"]): BoxGroup {
 function layOutWithDagre(boxes: readonly Box[], links: readonly GraphLink[], rankdir: "LR" | "TB"): BoxGroup {
   const ranksep = rankdir === "LR" ? REACH : DROP;
   const graph = new dagre.graphlib.Graph().setGraph({ rankdir, nodesep: GAP, ranksep });
-  for (const box of boxes) graph.setNode(box.key, { width: WIDTH, height: measureHeight(box) });
+  for (const box of boxes) graph.setNode(box.key, { width: getWidth(box), height: measureHeight(box) });
   for (const { from, to, leadsToCause } of links) {
     if (graph.hasNode(from) && graph.hasNode(to)) graph.setEdge(from, to, { weight: leadsToCause ? 4 : 1 });
   }
@@ -78,21 +83,22 @@ function layOutWithDagre(boxes: readonly Box[], links: readonly GraphLink[], ran
 function arrangeLinked(boxes: readonly Box[], links: readonly GraphLink[], room: number): BoxGroup {
   const across = layOutWithDagre(boxes, links, "LR");
   if (across.width <= room) return across;
-  const down = fitWidth(room) === WIDTH ? layOutWithDagre(boxes, links, "TB") : undefined;
+  const down = hasRoomForTwo(room) ? layOutWithDagre(boxes, links, "TB") : undefined;
   if (down && down.width <= room) return down;
   const onChain = new Set(boxes.flatMap((box) => (!isFold(box) && box.role ? box.key : [])));
   let y = -DROP;
   return toBoxGroup(
     across.rects
       .toSorted(([a], [b]) => Number(onChain.has(b)) - Number(onChain.has(a)))
-      .map(([key, { height }]) => {
+      .map(([key, { width, height }]) => {
         y += DROP + height;
-        return [key, { x: 0, y: y - height, width: fitWidth(room), height }];
+        return [key, { x: 0, y: y - height, width: fitWidth(room, width), height }];
       }),
   );
 }
 
-const fitWidth = (room: number): number => (room < 2 * WIDTH + GAP ? room : WIDTH);
+const hasRoomForTwo = (room: number): boolean => room >= 2 * WIDTH + GAP;
+const fitWidth = (room: number, width: number): number => (hasRoomForTwo(room) ? width : room);
 
 function groupLinkedBoxes(boxes: readonly Box[], links: readonly GraphLink[], room: number): BoxGroup[] {
   const byKey = new Map(boxes.map((box) => [box.key, box]));
@@ -103,7 +109,7 @@ function groupLinkedBoxes(boxes: readonly Box[], links: readonly GraphLink[], ro
   const clusters = dagre.graphlib.alg.components(graph).map((keys) => {
     const members = keys.flatMap((key) => byKey.get(key) ?? []);
     const alone = members.map(
-      (box) => [box.key, { x: 0, y: 0, width: fitWidth(room), height: measureHeight(box) }] as const,
+      (box) => [box.key, { x: 0, y: 0, width: fitWidth(room, getWidth(box)), height: measureHeight(box) }] as const,
     );
     return { ...(members.length > 1 ? arrangeLinked(members, inner, room) : toBoxGroup(alone)), members };
   });
@@ -124,7 +130,8 @@ export function layOut({ bands, links }: FoldedGraph, width: number): PageLayout
   const left = hasLabelsBeside ? LABEL.width : PADDING;
   const room = width - left - PADDING;
   let top = 0;
-  const frames = bands.map(({ boxes }) => {
+  const frames = bands.map(({ boxes, family }, index) => {
+    if (index > 0 && family !== bands[index - 1]?.family) top += FAMILY_GAP;
     let [x, y, tallest] = [0, top + (hasLabelsBeside ? PADDING : LABEL.height), 0];
     for (const cluster of groupLinkedBoxes(boxes, links, room)) {
       if (x > 0 && x + cluster.width > room) [x, y, tallest] = [0, y + tallest + GAP, 0];

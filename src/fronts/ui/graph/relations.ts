@@ -37,7 +37,7 @@ function listLinks(row: AppRow): GraphLink[] {
   });
   if (!row.parent || !isFailing(row)) return links;
   const verb = row.parent.type === "applicationset" ? "generates" : "declares";
-  return [...links, { from: toAppPath(row.parent), to: key, verb, leadsToCause: true }];
+  return [...links, { from: toAppPath(row.parent), to: key, verb }];
 }
 
 /** Makes a function for the length of the longest chain of dependencies below an app. A cycle is cut where it closes. */
@@ -55,7 +55,7 @@ function createDepthGauge(rows: ReadonlyMap<string, AppRow>): (key: string) => n
   return measure;
 }
 
-function toNode(row: AppRow, band: Band, isAwaited: boolean): DrawnNode {
+function toNode(row: AppRow, band: Band, isParent: boolean): DrawnNode {
   const { type, namespace, name, health, heldBy } = row;
   const isCause = isFailing(row) && !heldBy;
   const hasFailedQuietly = hasFailed(row) && health !== "Degraded";
@@ -70,7 +70,7 @@ function toNode(row: AppRow, band: Band, isAwaited: boolean): DrawnNode {
     shownState: hasFailedQuietly ? "failed" : heldBy && health === "Healthy" ? "waiting" : health,
     message: row.cause ?? (hasFailed(row) ? formatOperation(row) : ""),
     differs: row.sync === "OutOfSync",
-    role: isCause ? (isAwaited ? "cause" : "waiter") : heldBy ? "waiter" : undefined,
+    role: isCause ? (isParent ? "waiter" : "cause") : heldBy ? "waiter" : undefined,
   };
 }
 
@@ -79,7 +79,6 @@ export function buildRelations(rows: readonly AppRow[]): Relations {
   const links = rows.flatMap(listLinks);
   const parents = new Set(rows.flatMap(({ parent }) => (parent ? toAppPath(parent) : [])));
   const linked = new Set(links.flatMap(({ from, to }) => [from, to]));
-  const holding = new Set(rows.flatMap(({ heldBy }) => (heldBy ? toPath(heldBy) : [])));
   const measureDepth = createDepthGauge(byKey);
   // Families keep the order of the rows, which has the worst first, but one whose parent is itself a child comes later.
   const isNested = (key: string): number => Number(byKey.get(key)?.parent !== undefined);
@@ -90,17 +89,21 @@ export function buildRelations(rows: readonly AppRow[]): Relations {
     if (parent) {
       const title = stage ? `${stage.type} ${stage.number}` : "Children";
       const order = [1, families.get(toAppPath(parent)) ?? 0, stage ? 1 : 2, stage?.number ?? 0];
-      return { title, of: parent.name, order };
+      return { title, of: parent.name, order, family: toAppPath(parent) };
     }
     if (parents.has(key))
-      return { title: row.type === "applicationset" ? "Set" : "Parent", order: [1, families.get(key) ?? 0, 0, 0] };
+      return {
+        title: row.type === "applicationset" ? "Set" : "Parent",
+        order: [1, families.get(key) ?? 0, 0, 0],
+        family: key,
+      };
     if (!linked.has(key)) return undefined;
     const depth = measureDepth(key);
-    return { title: depth === 0 ? "First" : "Then", order: [depth === 0 ? 0 : 2, depth, 0, 0] };
+    return { title: depth === 0 ? "First" : "Then", order: [0, 0, 0, depth], family: "" };
   };
   const related = [...byKey].flatMap(([key, row]) => {
     const band = findBand(row, key);
-    return band ? toNode(row, band, holding.has(key) && !parents.has(key)) : [];
+    return band ? toNode(row, band, parents.has(key)) : [];
   });
   const toBandKey = ({ band }: DrawnNode): string => String(band?.order);
   const drawn = new Set([...new Set(related.map(toBandKey))].slice(0, MAX_BANDS));

@@ -105,7 +105,7 @@ export function Filters({ rows, route }: { rows: readonly AppRow[]; route: PageR
           ))}
         </datalist>
       </div>
-      <div className="filters">
+      <div className="filters chips">
         {WORST_FIRST.map((health) => toChip("health", health))}
         {toChip("sync", "OutOfSync")}
         {toChip("request", "Requested")}

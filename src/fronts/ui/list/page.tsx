@@ -2,7 +2,7 @@
 import { type ReactNode, useMemo } from "react";
 import type { AppRow } from "../../../query/view/model.ts";
 import { AppGraph } from "../graph/app-graph.tsx";
-import { filterRows, groupByCause, type RowGroup, rankRows } from "../ranking.ts";
+import { filterRows, formatSharedCause, groupByCause, type RowGroup, rankRows } from "../ranking.ts";
 import { type PageRoute, toAppPath, toHref, toHrefWith } from "../route.ts";
 import { useReducedStream } from "../stream.ts";
 import { EmptyState, getTone, Icon, Loaded } from "../widgets.tsx";
@@ -17,7 +17,7 @@ const MAX_IN_GROUP = 3;
 type ListProps = { rows: readonly AppRow[]; route: PageRoute };
 
 function CauseGroup({ rows, route }: { rows: RowGroup; route: PageRoute }): ReactNode {
-  const [{ cause, causeKey, health }] = rows;
+  const [{ causeKey, health }] = rows;
   const tone = health === "Healthy" ? "warn" : getTone(health);
   return (
     <li className={`group ${tone}`}>
@@ -25,11 +25,11 @@ function CauseGroup({ rows, route }: { rows: RowGroup; route: PageRoute }): Reac
         <p className="eyebrow">
           <Icon tone={tone} /> {rows.length} apps, one cause
         </p>
-        <h2>{cause}</h2>
+        <h2>{formatSharedCause(rows)}</h2>
       </div>
       <ul className="rows">
         {rows.slice(0, MAX_IN_GROUP).map((row) => (
-          <AppListItem key={toAppPath(row)} row={row} knownCause={cause} />
+          <AppListItem key={toAppPath(row)} row={row} isGrouped />
         ))}
       </ul>
       {rows.length > MAX_IN_GROUP && (

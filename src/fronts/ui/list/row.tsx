@@ -6,10 +6,10 @@ import { Ago, Badge } from "../widgets.tsx";
 
 const TYPE_TAGS = { app: "fairlead sync", application: undefined, applicationset: "set" };
 
-/** `knownCause` is the cause that the row's group has already shown. */
-export function AppListItem({ row, knownCause }: { row: AppRow; knownCause?: string }): ReactNode {
+/** A row of the list. In a group it leaves out its cause, which the group has shown. */
+export function AppListItem({ row, isGrouped }: { row: AppRow; isGrouped?: boolean }): ReactNode {
   const tag = TYPE_TAGS[row.type];
-  const cause = row.cause === knownCause ? undefined : row.cause;
+  const cause = isGrouped ? undefined : row.cause;
   const place = [row.namespace, row.project, row.cluster].filter(Boolean).join(" · ");
   return (
     <li>
@@ -24,7 +24,7 @@ export function AppListItem({ row, knownCause }: { row: AppRow; knownCause?: str
         </span>
         <Badge state={row.health} />
         <Badge state={row.sync} />
-        <span className="row-cause" title={cause}>
+        <span className="row-cause" title={row.cause}>
           {row.request && <strong className="later">{formatRequest(row.request)} </strong>}
           {hasFailed(row) && <strong className="bad">{formatOperation(row)}. </strong>}
           {cause}

@@ -22,10 +22,11 @@ const padTime = (time: string): string =>
   time.replace(/(?:\.(\d+))?Z$/, (_, digits = "") => `.${digits.padEnd(9, "0")}Z`);
 
 export function appendToLog(before: LogBuffer | undefined, update: LogUpdate, isFirst: boolean): LogBuffer {
-  const old = before?.lines ?? [];
+  // A line with no time cannot be told from its repeat, so the repeat takes its place.
+  const old = before?.lines.filter(({ time }) => !isFirst || time) ?? [];
   const seenUntil =
     isFirst || !before ? new Map(old.map((line) => [toSource(line), padTime(line.time)])) : before.seenUntil;
-  const next = (old.at(-1)?.number ?? 0) + 1;
+  const next = (before?.lines.at(-1)?.number ?? 0) + 1;
   const added = update.lines
     .filter((line) => !seenUntil.has(toSource(line)) || padTime(line.time) > (seenUntil.get(toSource(line)) ?? ""))
     .map((line, index) => ({
