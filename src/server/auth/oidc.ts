@@ -29,6 +29,12 @@ const ALGORITHMS = ["RS", "PS", "ES"].flatMap((type) => [256, 384, 512].map((bit
 /** jose's codes for a provider whose keys cannot be had, which is no fault of the token. */
 const KEYS_UNAVAILABLE = ["ERR_JWKS_TIMEOUT", "ERR_JOSE_GENERIC", "ERR_JWKS_INVALID", undefined];
 
+/** HTTP Basic with no more escapes than are needed. The library's also escapes `-` and `_`, which Gitea does not undo. */
+function authenticateByBasic(secret: string): client.ClientAuth {
+  return (_server, { client_id }, _body, headers) =>
+    headers.set("authorization", `Basic ${btoa([client_id, secret].map(encodeURIComponent).join(":"))}`);
+}
+
 export class OidcProvider {
   readonly config: OidcConfig;
   readonly #fetch: (url: string, options: FetchOptions) => Promise<Response>;
@@ -106,7 +112,7 @@ export class OidcProvider {
     const found = await client.discovery(new URL(issuer), clientID, undefined, undefined, options);
     const metadata = found.serverMetadata();
     const takesPost = metadata.token_endpoint_auth_methods_supported?.includes("client_secret_post");
-    const authenticate = takesPost ? client.ClientSecretPost : client.ClientSecretBasic;
+    const authenticate = takesPost ? client.ClientSecretPost : authenticateByBasic;
     const server = new client.Configuration(
       metadata,
       clientID,
