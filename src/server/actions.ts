@@ -17,13 +17,13 @@ import { ApplicationNotFoundError, toApplication, toApplicationAddress } from ".
 import { READ_TIMEOUT } from "../query/view/live-query.ts";
 import type { AppTarget } from "../query/view/model.ts";
 import { toApplicationRow, toSetRow } from "../query/view/rows.ts";
-import { type Action, demand, type Guarded, type Principal } from "./caller.ts";
+import { type AccessSubject, type Action, type Principal, requirePermission } from "./caller.ts";
 import type { ServerServices } from "./services.ts";
 
 export type SyncRequest = Pick<SyncApplicationOptions, "prune" | "dryRun" | "resources" | "syncOptions" | "retry"> &
   Pick<OnBehalf, "specHash" | "syncStrategy" | "info"> & { readonly revisions: readonly string[] };
 
-const toGuarded = ({ type }: AppTarget, object: KubeObject): Guarded =>
+const toAccessSubject = ({ type }: AppTarget, object: KubeObject): AccessSubject =>
   type === "application" ? toApplicationRow(toApplication(object)) : toSetRow(object as ApplicationSet, []);
 
 /** One caller's actions on one Application or set. */
@@ -48,8 +48,8 @@ export class Actions {
     };
     const isServed = type !== "app" && !(access.isShared && !namespaces?.includes(namespace));
     const found = isServed ? await this.#run((signal) => cluster.get(address, { signal })) : undefined;
-    const subject = found && toGuarded(this.#target, found);
-    demand(this.#principal, action, access.isShared ? subject : this.#target);
+    const subject = found && toAccessSubject(this.#target, found);
+    requirePermission(this.#principal, action, access.isShared ? subject : this.#target);
     if (!found)
       throw new ApplicationNotFoundError(`There is no ${address.api.kind} ${name} in namespace ${namespace}.`);
     return toApplication(found);
@@ -129,7 +129,7 @@ export class Actions {
 
   async setPaused(isPaused: boolean): Promise<void> {
     if (this.#target.type !== "applicationset") throw new FairleadError("input", "Only a set has a rollout.");
-    const set = await this.read("steer");
+    const set = await this.read("pause");
     await this.#run((signal) => setRolloutPaused(this.#services.viewer.cluster, { ...this.#target, signal }, isPaused));
     await this.#record(set, "ResourceUpdated", `${isPaused ? "paused" : "resumed"} the rollout`);
   }
@@ -139,13 +139,13 @@ export class Actions {
   }
 
   /** Says who did it, in the log and in an Event. In `ui` the API server's own audit has the user. */
-  async #record<T extends KubeObject>(object: T, reason: string, deed: string): Promise<T> {
+  async #record<T extends KubeObject>(object: T, reason: string, action: string): Promise<T> {
     const { username: user } = this.#principal;
     if (user === undefined) return object;
     const { viewer, log } = this.#services;
     const { apiVersion, kind, metadata } = object;
     const { name, namespace, uid } = metadata;
-    const message = `${user} ${deed}.`;
+    const message = `${user} ${action}.`;
     log({
       level: "info",
       message,

@@ -6,17 +6,17 @@ import { memoize } from "../core/collections.ts";
 import type { AppRow } from "../query/view/model.ts";
 import { createDenial, HttpError } from "./errors.ts";
 
-export type Action = "get" | "logs" | "refresh" | "sync" | "rollback" | "override" | "replace" | "steer";
+export type Action = "get" | "logs" | "refresh" | "sync" | "rollback" | "override" | "replace" | "pause";
 
 /** An app or a set, as far as rights go. */
-export type Guarded = Pick<AppRow, "type" | "namespace" | "name" | "project">;
+export type AccessSubject = Pick<AppRow, "type" | "namespace" | "name" | "project">;
 
 /** Someone's rights at one moment. */
 export interface Principal {
   readonly identity?: Identity;
   /** What an operation is recorded under. Default: the user of the server's own connection. */
   readonly username?: string;
-  may(action: Action, subject: Guarded): boolean;
+  may(action: Action, subject: AccessSubject): boolean;
   /** The error for what `may` refuses. */
   createDenial(): HttpError;
 }
@@ -29,7 +29,7 @@ export interface Caller {
   follow(listener: () => void, until: AbortSignal): void;
 }
 
-export function demand(principal: Principal, action: Action, subject: Guarded | undefined): void {
+export function requirePermission(principal: Principal, action: Action, subject: AccessSubject | undefined): void {
   if (!subject || !principal.may(action, subject)) throw principal.createDenial();
 }
 
@@ -49,13 +49,13 @@ export function createPrincipal(
   namespaces: readonly string[],
 ): Principal {
   const { enforcer, hasRollbackRight, needsOverride, allowsReplace } = settings;
-  const decide = (action: Action, { type, namespace, name, project }: Guarded): boolean => {
+  const decide = (action: Action, { type, namespace, name, project }: AccessSubject): boolean => {
     if (type === "app" || project === undefined || !namespaces.includes(namespace)) return false;
     const object = [project, ...(namespace === namespaces[0] ? [] : [namespace]), name].join("/");
     const allows = (resource: "applications" | "applicationsets" | "logs", verb: string): boolean =>
       enforcer.allows(identity, { resource, action: verb, project, object });
     if (type === "applicationset") {
-      if (action === "steer") return allows("applicationsets", "update");
+      if (action === "pause") return allows("applicationsets", "update");
       return action === "get" && allows("applicationsets", "get");
     }
     switch (action) {
@@ -65,19 +65,19 @@ export function createPrincipal(
       case "logs":
         return allows("applications", "get") && allows("logs", "get");
       case "sync":
-        return allows("applications", "sync");
+        return allows("applications", "get") && allows("applications", "sync");
       case "rollback":
-        return allows("applications", hasRollbackRight ? "rollback" : "sync");
+        return allows("applications", "get") && allows("applications", hasRollbackRight ? "rollback" : "sync");
       case "override":
         return !needsOverride || allows("applications", "override");
       case "replace":
         return allowsReplace;
-      case "steer":
+      case "pause":
         return false;
     }
   };
   // Each change of any app has every viewer's list checked again.
-  const visible = new WeakMap<Guarded, { readonly may: boolean }>();
+  const visible = new WeakMap<AccessSubject, { readonly may: boolean }>();
   return {
     identity,
     username: identity?.name ?? "anonymous",

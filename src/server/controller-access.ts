@@ -1,5 +1,5 @@
 /** Reaches Applications with the controller's settings: its clusters, its repositories' logins and its projects' limits. */
-import type { Application } from "../argo/api/application.ts";
+import { type Application, withoutSources } from "../argo/api/application.ts";
 import { createOwnershipIndex } from "../argo/ownership.ts";
 import { resolveApplication } from "../argo/resolve.ts";
 import type { ControllerSettings, DestinationCluster } from "../argo/settings/types.ts";
@@ -14,7 +14,6 @@ import type { Cluster } from "../kube/cluster.ts";
 import { DISCOVERY_HOLDS_FOR } from "../kube/discovery.ts";
 import { hasStatus } from "../kube/errors.ts";
 import { listApplications } from "../query/applications.ts";
-import { withoutSources } from "../query/inspect/inspector.ts";
 import { createCapabilities } from "../query/inspect/render.ts";
 import type { ApplicationAccess } from "../query/view/access.ts";
 import type { QueryHost, QueryScope } from "../query/view/live-query.ts";
@@ -29,7 +28,7 @@ export interface ControllerAccessOptions {
   followSettings(scope: QueryScope): void;
 }
 
-/** The project's account, if the server may act as it. Otherwise a chart's `lookup` is given nothing. */
+/** The project's account, if the server may act as it, and otherwise its own. */
 async function chooseClient({ reader, writer }: DestinationCluster, signal: AbortSignal) {
   const isAllowed =
     reader === writer ||
@@ -54,8 +53,8 @@ export function createControllerAccess(options: ControllerAccessOptions): Applic
     isShared: true,
     async openDestination(application, scope) {
       options.followSettings(scope);
-      const { target, forbids, config } = settings.resolveProject(withoutSources(application));
-      return { cluster: target.reader, forbids, healthCheck: config.healthCheck };
+      const { target, forbids, allowsNamespace, config } = settings.resolveProject(withoutSources(application));
+      return { cluster: target.reader, forbids, allowsNamespace, healthCheck: config.healthCheck };
     },
     async withRender(application, signal, use) {
       const chosen = resolveApplication(application, settings);
@@ -69,7 +68,7 @@ export function createControllerAccess(options: ControllerAccessOptions): Applic
       // The server reads more than a project's account does, and a chart could print all that it looks up.
       const asAccount = isAllowed
         ? target
-        : { ...target, cluster: { ...projectContext.target.writer, ...pickDiscovery(client) } };
+        : { ...target, cluster: { ...restrictToDryRuns(projectContext.target.writer), ...pickDiscovery(client) } };
       const request = { ...describeSources(resolved), capabilities: createCapabilities(asAccount, secrets, signal) };
       const response = await sources.readOnce(request, signal).catch((error: unknown) => {
         throw redactError(error, createRedactor(secrets));

@@ -4,7 +4,7 @@ import type { ApplicationLogLine, ApplicationLogOptions } from "../query/inspect
 import type { AppTarget } from "../query/view/model.ts";
 import { toTargetKey } from "../query/view/rows.ts";
 import type { Viewer } from "../query/view/viewer.ts";
-import { demand, type Guarded } from "./caller.ts";
+import { type AccessSubject, requirePermission } from "./caller.ts";
 import type { StreamOptions } from "./stream.ts";
 
 /** What has come since it was last asked. `failure` is what has ended it early. */
@@ -21,7 +21,7 @@ const MAX_LINE_LENGTH = 16_384;
 
 export function followLog(
   viewer: Viewer,
-  subject: AppTarget & Guarded,
+  subject: AppTarget & AccessSubject,
   options: Omit<ApplicationLogOptions, "name" | "signal" | "onLine">,
   format: (batch: LogBatch) => readonly string[],
 ): StreamOptions["open"] {
@@ -34,7 +34,7 @@ export function followLog(
       wake();
     };
     const onLine = (line: ApplicationLogLine): void => {
-      if (lines.push({ ...line, text: line.text.slice(0, MAX_LINE_LENGTH) }) > 2 * MAX_LOG_LINES) {
+      if (lines.push({ ...line, text: line.text.slice(0, MAX_LINE_LENGTH) }) > 2 * MAX_LOG_LINES && options.follow) {
         lines = lines.slice(-MAX_LOG_LINES);
         notes.add("Some lines were left out, since they came faster than they were read.");
       }
@@ -49,7 +49,7 @@ export function followLog(
     return (principal) => {
       const { result } = viewer.overview;
       const listed = result && "value" in result ? result.value.entries.get(toTargetKey(subject))?.row : undefined;
-      demand(principal, "logs", listed ?? subject);
+      requirePermission(principal, "logs", listed ?? subject);
       if (end === "told") return "end";
       if (lines.length + notes.size === 0 && !end) return [];
       const batch = { lines, note: [...notes].join(" ") || undefined, isEnd: end !== undefined, failure: end?.failure };

@@ -11,19 +11,22 @@ export interface RemoteUrl {
 
 /** A text without its URLs' credentials. SSH's user name is part of the address; any other may be a token. */
 export function withoutCredentials(text: string): string {
-  return replaceCredentials(text, ["$1@", "://", "$1"]);
+  return replaceCredentials(text, ["$1@", "://", ""]);
 }
 
+/** The last pattern takes every URL, with a query or none, so that no text is scanned twice. */
 function replaceCredentials(text: string, [inSsh, inLogin, inQuery]: readonly [string, string, string]): string {
   return text
     .replace(/\b(ssh:\/\/[^\s/:@]*):[^\s/]*@/gi, inSsh)
     .replace(/(?<!ssh):\/\/[^\s/]*@/gi, inLogin)
-    .replace(/(:\/\/[^\s?"]*)\?[^\s"']*(?:token|key|sig|secret|password)[^\s"']*/gi, inQuery);
+    .replace(/(:\/\/[^\s?"]*)(\?[^\s"']*)?/g, (whole, address: string, query = "") =>
+      /token|key|sig|secret|password/i.test(query) ? address + inQuery : whole,
+    );
 }
 
 /** A text with a mark in the place of its URLs' credentials, for a manifest or a diff, in which a gap would mislead. */
 export function maskCredentials(text: string): string {
-  return replaceCredentials(text, ["$1:***@", "://***@", "$1?***"]);
+  return replaceCredentials(text, ["$1:***@", "://***@", "?***"]);
 }
 
 export function parseRemoteUrl(text: string): RemoteUrl {

@@ -2,7 +2,7 @@
 import { expect, inject } from "vitest";
 import { labelledSecret, test } from "../controller/e2e/gitops.ts";
 import { eventually } from "../support/app.ts";
-import { configMap, deployment, secret } from "../support/objects.ts";
+import { configMap, deployment, job, object, secret } from "../support/objects.ts";
 import { startProxy } from "../support/proxy.ts";
 import { createSettings, serve } from "./serve.ts";
 
@@ -119,6 +119,31 @@ test("a status that names another project's object shows nothing of it", async (
   );
   await eventually(() => expect(object.events).toMatchObject([{ type: "error", status: 404 }]));
   expect(await sam.json("/api/v1/applications/shop/resource-tree")).toEqual({ nodes: [] });
+});
+
+test("an Event that points into another namespace brings no log or manifest from there", async ({ gitops, app }) => {
+  const { namespace } = gitops.home;
+  const ports = [{ port: 443 }];
+  const vault = deployment("vault", { tag: "crash" });
+  await gitops.home.create(vault);
+  await gitops.home.create(
+    object("v1", "Service", "vault", { spec: { ports, selector: vault.spec.selector.matchLabels } }),
+  );
+  await Promise.all([gitops.commit([job("work", { serviceAccountName: "absent" })]), gitops.start()]);
+  await createSettings(gitops, { shop: { destinations: [{ server: "*", namespace: app.namespace }] } });
+  await gitops.home.create(gitops.manifest({ project: "shop" }));
+  const { uid } = await eventually(async () => (await app.get("Job/work")).metadata);
+  const later = new Date(Date.now() + 60_000).toISOString();
+  const event = {
+    ...{ type: "Warning", reason: "FailedCreate", firstTimestamp: later, lastTimestamp: later },
+    involvedObject: { apiVersion: "batch/v1", kind: "Job", name: "work", namespace: app.namespace, uid },
+    message: `Error creating: failed calling webhook "x": Post "https://vault.${namespace}.svc:443/": no endpoints`,
+  };
+  await app.create(object("v1", "Event", "forged", event));
+  await eventually(async () => expect(JSON.stringify(await gitops.home.list("Pod"))).toContain("CrashLoopBackOff"));
+  const page = await (await (await serve(gitops)).as("sam")).stream(`/api/page/application/${namespace}/shop`);
+  await eventually(() => expect(JSON.stringify(page.latest().troubles)).toContain("webhook"));
+  expect(JSON.stringify(page.events)).not.toContain("vault-");
 });
 
 test("an app on another cluster is judged by its health script, and more viewers ask no cluster for more", async ({

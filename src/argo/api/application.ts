@@ -211,3 +211,8 @@ export function getRevisions({ revision, revisions }: RevisionFields = {}): read
 export function toInstanceName({ name, namespace }: { name: string; namespace?: string }, home: string | undefined) {
   return namespace && home && namespace !== home ? `${namespace}_${name}` : name;
 }
+
+/** An Application whose project can be resolved whatever its sources are. */
+export function withoutSources(application: Application): Application {
+  return { ...application, spec: { ...application.spec, source: undefined, sources: [] } };
+}

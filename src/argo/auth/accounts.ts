@@ -22,10 +22,10 @@ export function parseAccounts(config: SettingsData, secret: SettingsData): Map<s
   const names = Object.keys(config).flatMap((key) => /^accounts\.([^.]+)$/.exec(key)?.[1] ?? []);
   const accounts = [...new Set(["admin", ...names])].flatMap((name): [string, Account][] => {
     const prefix = name === "admin" ? name : `accounts.${name}`;
-    const enabled = config[`${prefix}.enabled`];
-    if (enabled?.trim() && parseBoolean(enabled) !== true) return [];
+    const switches = [`${prefix}.enabled`, `accounts.${name}.enabled`].map((key) => config[key]?.trim() || "true");
+    if (!switches.every(parseBoolean)) return [];
     const account = {
-      capabilities: splitList(config[`accounts.${name}`] ?? "login"),
+      capabilities: [...splitList(config[`accounts.${name}`]), ...(name === "admin" ? ["login"] : [])],
       password: secret[`${prefix}.password`]?.trim() || undefined,
       passwordChangedAt: Date.parse(secret[`${prefix}.passwordMtime`]?.trim() ?? "") || 0,
       tokens: getList(parseJson(secret[`${prefix}.tokens`] ?? "")).flatMap((each) => getText(each, "id") ?? []),

@@ -242,6 +242,8 @@ function buildProjectContext<T extends ClusterAddress>(
       permissions.checkKind(ref) ??
       (ref.namespace ? permissions.checkDestination(cluster, ref.namespace) : undefined) ??
       checkClusterScope(cluster, ref.namespace),
+    allowsNamespace: (namespace) =>
+      !permissions.checkDestination(cluster, namespace) && !checkClusterScope(cluster, namespace),
     windowAt: combineWindows(compiled.name, windows),
     unsupported,
   };

@@ -78,6 +78,7 @@ export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
   readonly includableKinds: readonly string[];
   /** Why the app may not have this object, as a clause: "the project shop does not allow the namespace other". */
   forbids(ref: ObjectRef): string | undefined;
+  allowsNamespace(namespace: string): boolean;
   /** Whether the sync windows let a sync start or, given the time at which it started, go on. */
   windowAt(now: number, sync: "manual" | "automated", startedAt?: number): SyncWindowState;
   /** How long an operation may take, with its retries, in milliseconds. */

@@ -20,12 +20,14 @@ const FIX = /^\s*Fix: (.*)/;
 const EVIDENCE = /^\s*│ (.*)/;
 
 const LONGEST_HEADLINE = 600;
+/** Whoever may edit an Application may write any status, and the search for common words is not linear. */
+const LONGEST_LINE = 2000;
 
 /** Splits a message into lines, of which the first has the cause. A program's error has a mere heading there. */
 export function splitMessage(message: string): string[] {
-  const lines = message.split("\n");
+  const lines = message.split("\n").map((line) => line.slice(0, LONGEST_LINE));
   if (!lines[0]?.endsWith(":")) return lines;
-  const joined = message.replace(/\s*\n\s*(?:Error: )?/g, " ").trim();
+  const joined = lines.flatMap((line) => line.trim().replace(/^Error: /, "") || []).join(" ");
   return joined.length > LONGEST_HEADLINE ? [`${joined.slice(0, LONGEST_HEADLINE)}…`, ...lines.slice(1)] : [joined];
 }
 

@@ -37,7 +37,7 @@ export class SharedCollection {
       onAnswer = resolve;
     });
     const onState = (): void => {
-      const [before, { state }] = [this.#toldState, this.#reflector];
+      const [before, state] = [this.#toldState, this.#reflector.error ? "failing" : this.#reflector.state];
       this.#toldState = state;
       if (before === undefined) onAnswer();
       else if (before !== state) this.#notify();
@@ -58,7 +58,7 @@ export class SharedCollection {
   /** Its objects by namespace and name, once they have been listed. Undefined if the user may not read them. */
   async read(signal: AbortSignal | undefined): Promise<ReadonlyMap<string, KubeObject> | undefined> {
     if (this.#toldState === undefined) await raceAbort(this.#answered, signal);
-    if (this.#reflector.state === "loading") throw this.#reflector.error;
+    if (this.#reflector.error && !this.isUnreadable) throw this.#reflector.error;
     return this.isUnreadable ? undefined : this.#objects;
   }
 

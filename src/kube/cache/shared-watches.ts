@@ -137,7 +137,10 @@ export class SharedWatches {
     const { api, namespace, labelSelector, fieldSelector } = collection;
     const toKindKey = (place: string | undefined): string =>
       [api.group, api.version, api.kind, place, metadataOnly || undefined].join();
-    const [kindKey, key] = [toKindKey(namespace), [labelSelector, fieldSelector].filter(Boolean).join("\n")];
+    const [kindKey, key] = [
+      toKindKey(namespace),
+      labelSelector || fieldSelector ? toJson([labelSelector, fieldSelector]) : "",
+    ];
     const everywhere = this.#kinds.get(toKindKey(undefined))?.get("");
     if (everywhere && !everywhere.isUnreadable) return everywhere;
     const open = memoize(this.#kinds, kindKey, () => new Map<string, SharedCollection>());

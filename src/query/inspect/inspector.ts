@@ -1,5 +1,5 @@
 /** Sees Applications from the user's machine as their controller does: with its settings, and on their destinations. */
-import type { Application } from "../../argo/api/application.ts";
+import { type Application, withoutSources } from "../../argo/api/application.ts";
 import { APPLICATIONS, PROJECTS } from "../../argo/api/names.ts";
 import { createOwnershipIndex, type OwnershipIndex } from "../../argo/ownership.ts";
 import { type ResolvedApplication, resolveApplication } from "../../argo/resolve.ts";
@@ -57,11 +57,6 @@ const CHOOSER: ClusterConnector<ChosenDestination> = {
 /** Where the controller of an Application keeps its settings. */
 export function getControllerNamespace({ metadata, status }: Application): string {
   return getText(status, "controllerNamespace") || metadata.namespace;
-}
-
-/** An Application whose project can be resolved whatever its sources are. */
-export function withoutSources(application: Application): Application {
-  return { ...application, spec: { ...application.spec, source: undefined, sources: [] } };
 }
 
 export class ApplicationInspector {

@@ -31,6 +31,7 @@ import { followChildren } from "../why/children.ts";
 import { type Destination, type Diagnosis, type ExplainRequest, toExplanation } from "../why/explanation.ts";
 import { followHolds } from "../why/holds.ts";
 import type { ApplicationAccess } from "./access.ts";
+import { watchDestination } from "./destination.ts";
 import { buildGraph, type GraphInput, type HookRun, toChildTarget } from "./graph.ts";
 import type { QueryScope } from "./live-query.ts";
 import type { AppDetail, AppTarget, SyncStatus } from "./model.ts";
@@ -76,7 +77,7 @@ const RECHECK_AFTER = 5 * SECOND;
 const DESTINATION_TIMEOUT = 4 * SECOND;
 
 export function toSyncTarget({ app, home, destination }: StoredApp, scope: QueryScope): SyncTarget {
-  const target = createSyncTarget(scope.watch(destination?.cluster ?? home), app);
+  const target = createSyncTarget(watchDestination(destination ?? { cluster: home }, scope), app);
   return { ...target, recordCluster: scope.watch(home), forbids: destination?.forbids };
 }
 
@@ -103,7 +104,7 @@ export async function createExplainRequest(
   const [cluster, { signal }] = [scope.watch(reader.cluster), scope];
   const openDestination = async (application: Application) => {
     const opened = await tryDestination(reader, application, scope);
-    return typeof opened === "string" ? opened : { ...opened, cluster: scope.watch(opened.cluster) };
+    return typeof opened === "string" ? opened : { ...opened, cluster: watchDestination(opened, scope) };
   };
   return { cluster, catalog: await cluster.readCatalog({ signal }), name, namespace, signal, openDestination };
 }
@@ -145,18 +146,20 @@ async function readStoredApp(
   };
 }
 
-function collectHookRuns({ record, revision }: StoredApp): HookRun[] {
+function collectHookRuns({ record, revision, destination }: StoredApp): HookRun[] {
   if (!record || !revision) return [];
   const { digest, operation, trace } = record.state;
   const failed = new Set(trace?.objects.flatMap(({ ref, state }) => (state === "failed" ? toKey(ref) : [])));
   const unrun = operation.outcome === "succeeded" ? "skipped" : "held";
   return revision.declared.flatMap((each) => {
     const { hook, phases, wave } = each.placement;
-    return (hook ? phases.filter((phase) => SYNC_PHASES.includes(phase)) : []).map((phase) => {
-      const ref = resolveHookRef(each, phase, digest, operation);
-      const isDone = operation.hooksDone.includes(toStepId(each, phase));
-      return { ref, stage: { phase, wave }, state: isDone ? "ready" : failed.has(toKey(ref)) ? "failed" : unrun };
-    });
+    return (hook && !destination?.forbids?.(each.ref) ? phases.filter((phase) => SYNC_PHASES.includes(phase)) : []).map(
+      (phase) => {
+        const ref = resolveHookRef(each, phase, digest, operation);
+        const isDone = operation.hooksDone.includes(toStepId(each, phase));
+        return { ref, stage: { phase, wave }, state: isDone ? "ready" : failed.has(toKey(ref)) ? "failed" : unrun };
+      },
+    );
   });
 }
 
@@ -185,10 +188,12 @@ async function readOutOfSyncKeys(stored: StoredApp, scope: QueryScope) {
   }
 }
 
-async function diagnose({ application }: StoredApp, request: ExplainRequest): Promise<Diagnosis> {
+async function diagnose({ application }: StoredApp, request: ExplainRequest, isShared: boolean): Promise<Diagnosis> {
   const diagnosis = await (application ? explainApplication : explainApp)(request);
   if (!diagnosis) throw new ViewNotFoundError(`${request.name} has been deleted.`);
-  return followHolds(await followChildren(diagnosis, request), request);
+  const followed = await followHolds(await followChildren(diagnosis, request), request);
+  // The notes on what is below it name Applications that a viewer may not see.
+  return isShared ? { ...followed, notes: diagnosis.notes } : followed;
 }
 
 export async function readAppSnapshot(
@@ -202,7 +207,7 @@ export async function readAppSnapshot(
   const request = { ...(await createExplainRequest(reader, target, scope)), manifests: revision?.declared };
   const [{ cluster }, { signal }] = [request, scope];
   const [diagnosis, differing] = await Promise.all([
-    diagnose(stored, request),
+    diagnose(stored, request, reader.access.isShared),
     application ? new Set(findOutOfSync(application).map(toResourceKey)) : readOutOfSyncKeys(stored, scope),
   ]);
   const { objects, operation, destination, deadlocks } = toExplanation(diagnosis);

@@ -50,15 +50,16 @@ export async function readOverview(options: OverviewOptions, scope: QueryScope):
   const { namespaces, inspectApp } = options;
   const [cluster, { signal }] = [scope.watch(options.cluster), scope];
   const notes: string[] = [];
+  const who = inspectApp ? "You" : "The server";
   const listEverywhere = async <T>(what: string, list: (namespace?: string) => Promise<readonly T[]>): Promise<T[]> => {
     const all = namespaces ? undefined : await ignoreForbidden(list());
     if (all) return [...all];
     const places = namespaces ?? [...new Set([cluster.namespace, DEFAULT_NAMESPACE, "argocd"])];
     const found = await Promise.all(places.map((each) => ignoreForbidden(list(each))));
     const allowed = places.filter((_, index) => found[index]);
-    if (allowed.length === 0) notes.push(`You may not list ${what}.`);
+    if (allowed.length === 0) notes.push(`${who} may not list ${what}.`);
     else if (allowed.length !== namespaces?.length)
-      notes.push(`You may list ${what} only in some namespaces. Those in ${allowed.join(", ")} are shown.`);
+      notes.push(`${who} may list ${what} only in some namespaces. Those in ${allowed.join(", ")} are shown.`);
     return found.flatMap((each) => each ?? []);
   };
   const listKind = async (api: Endpoint): Promise<KubeObject[]> => {

@@ -16,8 +16,8 @@ import type { Source } from "../../source/source.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { reviewApplication } from "../inspect/diff.ts";
 import type { ApplicationAccess, RenderedSources } from "./access.ts";
+import { cutLines } from "./display.ts";
 import type { PreviewedChange, PreviewedRevision, SyncPreview } from "./protocol.ts";
-import { cutLines } from "./resource-detail.ts";
 
 type Findings = Omit<SyncPreview, "specHash" | "prunesByPolicy">;
 
@@ -90,14 +90,17 @@ async function compareSources(sources: RenderedSources, stored: Application, sig
     reviewSources(sources, stored, signal),
     describeRevisions(sources.inspected.application, sources.rendered.revisions, sources),
   ]);
-  const { differences, kept, refusals, unread, state } = review;
+  const { differences, kept, refusals, unread, untried, state } = review;
   const hooks = state.manifests.filter(
     ({ placement }) => placement.hook && placement.phases.some((each) => SYNC_PHASES.includes(each)),
   );
+  const notTried = new Set(untried.map(toKey));
   const recreated = differences.flatMap(({ ref, action }) => (action === "recreate" ? ref : []));
   const notes = [
     state.excluded,
     recreated.length > 0 && `These would be deleted and made again: ${formatRefs(recreated)}.`,
+    differences.some(({ ref }) => notTried.has(toKey(ref))) &&
+      "These changes could not be tried on the API server, so it may still refuse one, and a default of its may show as a change.",
     unread.length > 0 && `These cannot be read, so nothing is known of them: ${formatRefs(unread)}.`,
   ];
   return {
@@ -111,7 +114,7 @@ async function compareSources(sources: RenderedSources, stored: Application, sig
 }
 
 /** What the status says, for a reader who cannot render the sources where the controller can. */
-async function recallFromStatus(
+async function previewFromStatus(
   wanted: Application,
   entry: HistoryEntry | undefined,
   error: unknown,
@@ -144,6 +147,6 @@ export async function readPreview(
   const wanted = entry ? withRevisions(application, getSources(entry), getRevisions(entry)) : application;
   const findings = await access
     .withRender(wanted, signal, (sources) => compareSources(sources, application, signal))
-    .catch((error: unknown) => recallFromStatus(wanted, entry, error));
+    .catch((error: unknown) => previewFromStatus(wanted, entry, error));
   return { ...findings, specHash: hashSpec(application), prunesByPolicy: getAutomation(application)?.prune === true };
 }

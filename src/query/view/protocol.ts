@@ -48,8 +48,8 @@ export interface RowsUpdate {
   readonly notes: readonly string[];
 }
 
-/** What one viewer may do with one app. `sync` covers terminating and withdrawing, and `steer` a set's pause. */
-export type AppRights = Readonly<Record<"refresh" | "sync" | "rollback" | "steer" | "logs", boolean>>;
+/** What one viewer may do with one app. `sync` covers terminating and withdrawing, and `pause` a set's pause. */
+export type AppRights = Readonly<Record<"refresh" | "sync" | "rollback" | "pause" | "logs", boolean>>;
 
 export interface AppView extends AppDetail {
   readonly may: AppRights;

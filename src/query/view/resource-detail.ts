@@ -3,7 +3,7 @@ import { formatRef, getKindKey, type ObjectRef, toKey, toKindKey, toRef } from "
 import { getIn, getNumber, getText } from "../../core/json.ts";
 import { isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
-import { createRedactor, type Redact } from "../../core/redact.ts";
+import type { Redact } from "../../core/redact.ts";
 import { formatUnifiedDiff } from "../../core/unified-diff.ts";
 import { formatSelector } from "../../core/view.ts";
 import { toDisplayYaml } from "../../core/yaml.ts";
@@ -12,19 +12,16 @@ import type { SyncTarget } from "../../engine/target.ts";
 import { flattenVerdict } from "../../health/verdict.ts";
 import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
 import type { Cluster } from "../../kube/cluster.ts";
-import { EVENTS, PODS, SECRETS } from "../../kube/endpoints.ts";
+import { EVENTS, PODS } from "../../kube/endpoints.ts";
 import { redactDifference, redactObject, toDisplayObject } from "../../plan/diff/difference.ts";
 import { describeForeignFields } from "../../plan/diff/foreign-fields.ts";
-import { maskCredentials } from "../../source/url.ts";
-import { findUsedSecrets } from "../inspect/live-objects.ts";
-import { listContainerNames, listRuns } from "../inspect/logs/pods.ts";
+import { createPodTest, listContainerNames, listRuns } from "../inspect/logs/pods.ts";
 import { type AppSnapshot, readLiveObjects, type StoredApp, toSyncTarget, ViewNotFoundError } from "./app-detail.ts";
-import { toChildTarget } from "./graph.ts";
+import { cutLines, loadRedactor } from "./display.ts";
 import type { QueryScope } from "./live-query.ts";
 import type { DetailSection, EventRow, GraphNode, ResourceDetail } from "./model.ts";
 
 const MAX_EVENTS = 30;
-const MAX_LINES = 5000;
 
 interface DetailContext {
   readonly target: SyncTarget;
@@ -55,7 +52,7 @@ async function listEvents(objects: readonly KubeObject[], context: DetailContext
       return events?.items.map((event) => toEventRow(event, object, context));
     }),
   );
-  if (lists.includes(undefined)) return { whyEmpty: "You may not list events here." };
+  if (lists.includes(undefined)) return { whyEmpty: "The events here may not be listed." };
   const all = lists.flatMap((each) => each ?? []).sort((a, b) => Date.parse(b.at ?? "") - Date.parse(a.at ?? ""));
   if (all.length === 0) return { whyEmpty: "None. Kubernetes keeps events for an hour." };
   return { lines: all.slice(0, MAX_EVENTS) };
@@ -76,33 +73,6 @@ async function readRelevantPod(cluster: Cluster, live: KubeObject, awaited: stri
 function listContainers(pod: KubeObject | undefined): ResourceDetail["containers"] {
   const restarted = new Set(pod && listRuns(pod, { previous: true }).map(({ container }) => container));
   return (pod ? listContainerNames(pod) : []).map((name) => ({ name, hasRestarted: restarted.has(name) }));
-}
-
-export function cutLines(lines: readonly string[]): string[] {
-  const rest = lines.length > MAX_LINES ? [`… and ${lines.length - MAX_LINES} more lines`] : [];
-  return [...lines.slice(0, MAX_LINES), ...rest];
-}
-
-/** Hides the values of the app's Secrets, past and present, and of those that its objects read. It rejects rather than do less. */
-export async function loadRedactor(
-  { stored, input }: AppSnapshot,
-  target: SyncTarget,
-  objects: readonly KubeObject[],
-  signal: AbortSignal,
-): Promise<Redact> {
-  const declared = stored?.revision?.declared.map(({ object }) => object) ?? [];
-  // A reader with no key to the record lacks just the objects that hold secrets, so the live ones stand in.
-  const known = new Set(stored?.revision?.declared.map(({ key }) => key));
-  const isSealed = (ref: ObjectRef): boolean => known.size > 0 && !known.has(toKey(ref)) && !toChildTarget(ref);
-  const own = input.objects.flatMap(({ ref }) => (toKindKey(ref) === "Secret" || isSealed(ref) ? ref : []));
-  const used = new Map(findUsedSecrets([...objects, ...input.manifests]).map((ref) => [toKey(ref), ref]));
-  const reads = [...used.values()].map((ref) =>
-    ignoreForbidden(target.cluster.get({ ...ref, api: SECRETS }, { signal })),
-  );
-  const [live, found] = await Promise.all([readLiveObjects(target, own, signal), Promise.all(reads)]);
-  const secrets = [...live, ...found.flatMap((each) => each ?? []), ...(stored?.pastSecrets ?? [])];
-  const redact = createRedactor([...objects, ...declared, ...secrets]);
-  return (text) => maskCredentials(redact(text));
 }
 
 async function readDiff(
@@ -133,7 +103,7 @@ async function readDiff(
       only: (ref: ObjectRef) => toKey(ref) === node.key,
     };
     const { differences, untried, unread } = await reviewSync(target, { ...request, signal });
-    if (unread.some(request.only)) return { whyEmpty: "You may not read it." };
+    if (unread.some(request.only)) return { whyEmpty: "It may not be read." };
     const found = differences.find(({ ref }) => request.only(ref));
     // With no dry run, a default of the server's may pass for a change. The controller knows better.
     if (found && (untried.length === 0 || node.differs || !live)) {
@@ -187,9 +157,11 @@ export async function readResourceDetail(
     };
   const target = toSyncTarget(stored, scope);
   const [live] = await readLiveObjects(target, [node.ref], signal);
-  const isMade =
-    live?.metadata.namespace !== undefined && Boolean(live.metadata.ownerReferences?.length) && node.hasLog;
-  if (isShared && node.outside && !isMade) return { node, verdict, ...withhold("It is not part of this app.") };
+  const roots = new Set(snapshot.detail.nodes.flatMap(({ key, outside }) => (outside ? [] : key)));
+  const isOwnedByApp = (object: KubeObject) =>
+    createPodTest({ cluster: target.cluster, signal }, undefined)(object, roots);
+  if (isShared && node.outside && !(live && node.hasLog && (await isOwnedByApp(live))))
+    return { node, verdict, ...withhold("It is not part of this app.") };
   const awaited = node.target
     ? undefined
     : verdict && flattenVerdict(verdict).find(({ subject }) => toKindKey(subject) === "Pod");
@@ -203,6 +175,6 @@ export async function readResourceDetail(
   const yaml = shown && toDisplayYaml(redactObject(toDisplayObject(shown), redact));
   const manifest = yaml
     ? { title, lines: cutLines(yaml.trimEnd().split("\n")).map(redact) }
-    : { whyEmpty: "It does not exist, or you may not read it." };
+    : { whyEmpty: "It does not exist, or may not be read." };
   return { node, verdict, events, containers: listContainers(pod), manifest, diff };
 }

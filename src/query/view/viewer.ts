@@ -7,6 +7,7 @@ import { streamLogs } from "../inspect/logs/logs.ts";
 import type { ApplicationLogOptions } from "../inspect/options.ts";
 import type { ApplicationAccess } from "./access.ts";
 import { type AppSnapshot, createExplainRequest, readAppSnapshot } from "./app-detail.ts";
+import { watchDestination } from "./destination.ts";
 import { LiveQueries, LiveQuery, type QueryHost, type QueryScope } from "./live-query.ts";
 import type { AppTarget, ResourceDetail } from "./model.ts";
 import { type Overview, readOverview } from "./overview.ts";
@@ -81,7 +82,7 @@ export class Viewer {
         const { forbids = () => undefined } = destination;
         const live = {
           application: application ?? toStandIn(snapshot),
-          cluster: scope.watch(destination.cluster),
+          cluster: watchDestination(destination, scope),
           forbids,
         };
         await streamLogs(

@@ -9,24 +9,31 @@ import type { Overview } from "./overview.ts";
 import { toTargetKey } from "./rows.ts";
 
 export interface ViewRights {
+  /** Whether the right to an app's logs ends at its own pods, as it does not for a user with their own kubeconfig. */
+  readonly isShared: boolean;
   maySee(target: AppTarget): boolean;
   mayReadLogs(target: AppTarget): boolean;
 }
 
-/** A chain of causes may lead into other Applications, and each part of it goes by the rights on its own. */
-export function restrictVerdict(verdict: Verdict, within: AppTarget, rights: ViewRights): Verdict {
+/**
+ * A chain of causes may lead into other Applications, and each part of it goes by the rights on its own. `from`
+ * is the namespace in which that part has begun.
+ */
+export function restrictVerdict(verdict: Verdict, within: AppTarget, rights: ViewRights, from?: string): Verdict {
   const { state, subject, evidence, waitsOn } = verdict;
   const child = toChildTarget(subject);
   if (child && !rights.maySee(child)) {
     const message = state === "ready" ? "is ready" : "is not ready, and you may not see why";
     return { state, reason: state === "ready" ? "Ready" : "Degraded", subject, message };
   }
-  const owner = child ?? within;
-  const kept =
-    evidence?.some(isFromLog) && !rights.mayReadLogs(owner) ? evidence.filter((each) => !isFromLog(each)) : evidence;
-  const causes = waitsOn?.map((each) => restrictVerdict(each, owner, rights));
+  const [owner, home] = child ? [child, undefined] : [within, from ?? subject.namespace];
+  const mayQuote = rights.mayReadLogs(owner) && (subject.namespace === home || !rights.isShared);
+  const kept = evidence?.some(isFromLog) && !mayQuote ? evidence.filter((each) => !isFromLog(each)) : evidence;
+  const causes = waitsOn?.map((each) => restrictVerdict(each, owner, rights, home));
   const isWhole = kept === evidence && (causes ?? []).every((each, index) => each === waitsOn?.[index]);
-  return isWhole ? verdict : { ...verdict, evidence: kept, waitsOn: causes };
+  // An Application has the reason of its root cause, which may now be hidden.
+  const reason = (child && causes?.[0]?.reason) || verdict.reason;
+  return isWhole ? verdict : { ...verdict, reason, evidence: kept, waitsOn: causes };
 }
 
 /** It is the same snapshot if there is nothing to hide. */

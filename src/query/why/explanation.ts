@@ -85,6 +85,7 @@ export interface Destination {
   readonly healthCheck?: HealthCheck;
   /** Why an object that its status lists is not to be read. Whoever may edit an Application may edit its status. */
   forbids?(ref: ObjectRef): string | undefined;
+  allowsNamespace?(namespace: string): boolean;
 }
 
 /** What to explain, and the cluster to read it from. */

@@ -6,10 +6,9 @@ import { memoize } from "../../core/collections.ts";
 import type { AppTarget } from "../../query/view/model.ts";
 import { readPreview } from "../../query/view/preview.ts";
 import type { LogUpdate, StreamEvent, SyncPreview } from "../../query/view/protocol.ts";
-import { findNode } from "../../query/view/resource-detail.ts";
 import { toTargetKey } from "../../query/view/rows.ts";
 import { Actions } from "../actions.ts";
-import { type Action, demand, type Guarded } from "../caller.ts";
+import { type AccessSubject, type Action, requirePermission } from "../caller.ts";
 import { HttpError } from "../errors.ts";
 import { followLog, type LogBatch } from "../logs.ts";
 import { type RequestContext, readBody, type ServerEnv, type ServerServices, WHOLE_NUMBER } from "../services.ts";
@@ -52,12 +51,12 @@ export function createPageRoutes(services: ServerServices): Hono<ServerEnv> {
     new Actions(services, await context.var.caller.identify(), parseTarget(context));
 
   /** Checks a right by the shared list, so that to look costs the API server nothing. */
-  const admit = async (context: RequestContext, action: Action): Promise<AppTarget & Guarded> => {
+  const admit = async (context: RequestContext, action: Action): Promise<AppTarget & AccessSubject> => {
     const [target, principal] = [parseTarget(context), await context.var.caller.identify()];
     if (!viewer.access.isShared) return target;
     const { entries } = await viewer.host.read((scope) => scope.use(viewer.overview), context.req.raw.signal);
     const row = entries.get(toTargetKey(target))?.row;
-    demand(principal, action, row);
+    requirePermission(principal, action, row);
     return { ...target, project: row?.project };
   };
 
@@ -70,7 +69,8 @@ export function createPageRoutes(services: ServerServices): Hono<ServerEnv> {
     const target = await admit(context, "logs");
     const { key = "", container, previous } = context.req.query();
     const snapshot = await viewer.host.read((scope) => scope.use(viewer.queryApp(target)), context.req.raw.signal);
-    const { ref: resource } = findNode(snapshot, key).node;
+    const resource = snapshot.detail.nodes.find((node) => node.key === key && !node.target)?.ref;
+    if (!resource) throw new HttpError(404, "That object is no longer part of this app.");
     const options = { resource, container: container || undefined, previous: previous === "true" };
     return stream(context, followLog(viewer, target, { ...options, follow: true, tail: FIRST_LINES }, formatLogBatch));
   });

@@ -1,7 +1,7 @@
 /** The sources of the page's streams. What is read once for everyone is cut down here for each viewer. */
 import { stripVTControlCharacters } from "node:util";
 import { memoize } from "../../core/collections.ts";
-import type { AppSnapshot } from "../../query/view/app-detail.ts";
+import { type AppSnapshot, ViewNotFoundError } from "../../query/view/app-detail.ts";
 import type { LiveQuery } from "../../query/view/live-query.ts";
 import type { AppRow, AppTarget, ResourceDetail } from "../../query/view/model.ts";
 import type { Overview } from "../../query/view/overview.ts";
@@ -10,7 +10,7 @@ import { findNode } from "../../query/view/resource-detail.ts";
 import { toTargetKey } from "../../query/view/rows.ts";
 import type { Viewer } from "../../query/view/viewer.ts";
 import { listRelatives, restrictSnapshot, type ViewRights } from "../../query/view/visibility.ts";
-import { demand, type Principal } from "../caller.ts";
+import { type Principal, requirePermission } from "../caller.ts";
 import { type Failure, HttpError, toFailure } from "../errors.ts";
 import type { StreamOptions, TakeEvents } from "../stream.ts";
 
@@ -27,11 +27,11 @@ export const toPageJson = (value: unknown): string => JSON.stringify(value, toPl
 export const formatFailure = ({ status, message }: Failure): string =>
   toPageJson({ type: "error", status, message } satisfies StreamEvent<never>);
 
-/** A query that has yet to give its first result. */
-const PENDING = Symbol("pending");
+/** A query has yet to give its first result. */
+class PendingError extends Error {}
 
 function getValue<T>({ result }: LiveQuery<T>): T {
-  if (!result) throw PENDING;
+  if (!result) throw new PendingError();
   if ("error" in result) throw result.error;
   return result.value;
 }
@@ -45,7 +45,7 @@ function sendChanges(read: (principal: Principal) => string | undefined, onFailu
       return json && `{"type":"value","value":${json}}`;
     } catch (error) {
       if (error instanceof HttpError) throw error;
-      if (error === PENDING) return undefined;
+      if (error instanceof PendingError) return undefined;
       onFailure();
       return formatFailure(toFailure(error));
     }
@@ -91,20 +91,28 @@ function toViewRights(viewer: Viewer, { entries }: Overview, principal: Principa
     const row = entries.get(toTargetKey(target))?.row;
     return row ? principal.may(action, row) : !viewer.access.isShared;
   };
-  return { maySee: (target) => may("get", target), mayReadLogs: (target) => may("logs", target) };
+  return {
+    isShared: viewer.access.isShared,
+    maySee: (target) => may("get", target),
+    mayReadLogs: (target) => may("logs", target),
+  };
 }
 
 /** Follows one app, and gives a function that says what a principal may see of it now. */
 function followSnapshot(viewer: Viewer, target: AppTarget, wake: () => void, signal: AbortSignal) {
   const query = viewer.queryApp(target);
+  let wasSeen = false;
   for (const each of [viewer.overview, query]) each.follow(wake, signal);
   return (principal: Principal): { snapshot: AppSnapshot; overview: Overview; rights: ViewRights } => {
     const overview = getValue(viewer.overview);
     const rights = toViewRights(viewer, overview, principal);
+    const isListed = overview.entries.has(toTargetKey(target));
+    if (wasSeen && !isListed) throw new ViewNotFoundError(`${target.name} has been deleted.`);
     if (!rights.maySee(target)) throw principal.createDenial();
+    wasSeen = isListed;
     const snapshot = getValue(query);
     // The list and the app are read apart, and it may just have moved to another project.
-    demand(principal, "get", snapshot.row);
+    requirePermission(principal, "get", snapshot.row);
     return { snapshot: restrictSnapshot(snapshot, rights), overview, rights };
   };
 }
@@ -122,7 +130,7 @@ export function followApp(viewer: Viewer, target: AppTarget): StreamSource {
         refresh: isApplication && principal.may("refresh", row),
         sync: isApplication && principal.may("sync", row),
         rollback: isApplication && principal.may("rollback", row),
-        steer: rollout !== undefined && principal.may("steer", row),
+        pause: rollout !== undefined && principal.may("pause", row),
         logs: principal.may("logs", row),
       };
       const own: Omit<AppView, keyof typeof detail> = { may, rollout, relatives: listRelatives(row, overview, rights) };

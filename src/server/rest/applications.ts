@@ -9,21 +9,22 @@ import { matchesResource } from "../../query/inspect/logs/pods.ts";
 import { maskObjects } from "../../query/inspect/manifests.ts";
 import { getProjectName } from "../../query/inspect/stand-ins.ts";
 import type { AppSnapshot } from "../../query/view/app-detail.ts";
+import { listManagedResources, readEvents, readResourceTree } from "../../query/view/argo-resources.ts";
 import type { QueryScope } from "../../query/view/live-query.ts";
 import { withRevisions } from "../../query/view/preview.ts";
-import { listManagedResources, readEvents, readResourceTree } from "../../query/view/resources.ts";
 import { toApplicationRow } from "../../query/view/rows.ts";
 import { Actions } from "../actions.ts";
-import { type Action, demand } from "../caller.ts";
+import { type Action, requirePermission } from "../caller.ts";
 import { HttpError } from "../errors.ts";
 import { followLog } from "../logs.ts";
 import { type RequestContext, readBody, type ServerEnv, type ServerServices, WHOLE_NUMBER } from "../services.ts";
 import type { StreamOptions } from "../stream.ts";
 import { compileSelection, listProjects, parseName, toApplicationJson } from "./selection.ts";
-import { followApplications, formatFailure, formatLogBatch, parseLogQuery } from "./streams.ts";
+import { followApplications, formatGatewayError, formatLogEntries, parseLogQuery } from "./streams.ts";
 
 const flag = z.optional(z.boolean());
 const text = z.optional(z.string());
+const short = z.string().check(z.maxLength(2000));
 const forced = z.optional(z.object({ force: flag }));
 const PLACE = { appNamespace: text, project: text };
 
@@ -37,7 +38,7 @@ const SYNC = z.object({
   strategy: z.optional(z.object({ apply: forced, hook: forced })),
   resources: z._default(z.array(z.object({ group: text, kind: z.string(), name: z.string(), namespace: text })), []),
   manifests: z.optional(z.array(z.string()).check(z.refine((all) => all.length === 0, "is not supported"))),
-  infos: z._default(z.array(z.object({ name: z.string(), value: z.string() })), []),
+  infos: z._default(z.array(z.object({ name: short, value: short })).check(z.maxLength(50)), []),
   retryStrategy: z.optional(
     z.object({
       limit: z.optional(WHOLE_NUMBER),
@@ -71,7 +72,7 @@ export function createApplicationRoutes(services: ServerServices, home: string):
     context.body(json, 200, { "content-type": "application/json" });
   const stream = ({ req, var: { caller } }: RequestContext, open: StreamOptions["open"]) => {
     const isEventStream = req.header("accept")?.includes("text/event-stream") === true;
-    return streams.open({ request: req.raw, caller, isEventStream, formatFailure, open });
+    return streams.open({ request: req.raw, caller, isEventStream, formatFailure: formatGatewayError, open });
   };
 
   /** As in Argo CD, only one who names a project, and has the right there, learns that an Application is not in it. */
@@ -84,7 +85,7 @@ export function createApplicationRoutes(services: ServerServices, home: string):
     const principal = await context.var.caller.identify();
     const target = parseName(req.param("name") ?? "", body.appNamespace || req.query("appNamespace") || home);
     const [project] = body.project ? [body.project] : listProjects(req);
-    if (project) demand(principal, action, { ...target, project });
+    if (project) requirePermission(principal, action, { ...target, project });
     const actions = new Actions(services, principal, target);
     const application = await actions.read(action).catch((error: unknown) => {
       if (!project || !(error instanceof HttpError)) throw error;
@@ -101,7 +102,7 @@ export function createApplicationRoutes(services: ServerServices, home: string):
     const { principal, row } = await admit(context, "get");
     return viewer.host.read(async (scope) => {
       const snapshot = await scope.use(viewer.queryApp(row));
-      demand(principal, "get", snapshot.row);
+      requirePermission(principal, "get", snapshot.row);
       return read(snapshot, scope);
     }, context.req.raw.signal);
   };
@@ -162,7 +163,7 @@ export function createApplicationRoutes(services: ServerServices, home: string):
     const sourcePositions = (req.queries("sourcePositions") ?? []).map(Number);
     const revisions = placeRevisions(application, { revision, revisions: named, sourcePositions });
     // Anyone may push a branch or open a pull request, and a render runs its charts and plugins.
-    if (isPinned(application, { revisions })) demand(principal, "sync", row);
+    if (isPinned(application, { revisions })) requirePermission(principal, "sync", row);
     const wanted = withRevisions(application, getSources(application.spec), revisions);
     const {
       manifests,
@@ -206,7 +207,7 @@ export function createApplicationRoutes(services: ServerServices, home: string):
 
   routes.on("GET", ["/applications/:name/logs", "/applications/:name/pods/:pod/logs"], async (context) => {
     const { row } = await admit(context, "logs");
-    return stream(context, followLog(viewer, row, parseLogQuery(context.req), formatLogBatch));
+    return stream(context, followLog(viewer, row, parseLogQuery(context.req), formatLogEntries));
   });
   return routes;
 }

@@ -37,7 +37,9 @@ export function compileSelection(
   const [labels, projects, wanted] = [parseSelector(selector), listProjects(request), parseName(name, appNamespace)];
   if (!labels) throw new HttpError(400, `${JSON.stringify(selector)} is not a label selector.`);
   const hasRepo = ({ spec }: Application): boolean =>
-    getSources(spec).some((source) => toRepoIdentity(getText(source, "repoURL") ?? "") === toRepoIdentity(repo ?? ""));
+    [getSources(spec)]
+      .flat()
+      .some((source) => toRepoIdentity(getText(source, "repoURL") ?? "") === toRepoIdentity(repo ?? ""));
   const matches = ({ row }: OverviewEntry, application: Application): boolean =>
     (!wanted.name || row.name === wanted.name) &&
     (!wanted.namespace || row.namespace === wanted.namespace) &&

@@ -9,7 +9,7 @@ import { type LogBatch, MAX_LOG_LINES } from "../logs.ts";
 import type { StreamOptions } from "../stream.ts";
 import { compileSelection, toApplicationJson } from "./selection.ts";
 
-export const formatFailure = ({ status, code, message }: Failure): string =>
+export const formatGatewayError = ({ status, code, message }: Failure): string =>
   JSON.stringify({ error: { grpc_code: code, http_code: status, message } });
 
 const formatEvent = (type: string, application: Application): string =>
@@ -56,11 +56,12 @@ export function parseLogQuery(request: HonoRequest): Omit<ApplicationLogOptions,
   };
 }
 
-export function formatLogBatch({ lines, isEnd, failure }: LogBatch): string[] {
+/** The last entry is no line of the log. It says what could not be read, if anything. */
+export function formatLogEntries({ lines, note = "", isEnd, failure }: LogBatch): string[] {
   const format = (content: string, podName: string, time: string, last: boolean): string =>
     JSON.stringify({ result: { content, timeStamp: time.replace(/\.\d+/, ""), last, timeStampStr: time, podName } });
   const now = formatTimestamp(Date.now());
   const entries = lines.map(({ text, pod, time = now }) => format(text, pod, time, false));
   if (!isEnd) return entries;
-  return [...entries, failure ? formatFailure(toFailure(failure)) : format("", "", now, true)];
+  return [...entries, failure ? formatGatewayError(toFailure(failure)) : format(note, "", now, true)];
 }

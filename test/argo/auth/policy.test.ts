@@ -6,7 +6,11 @@ import { createPrincipal } from "../../../src/server/caller.ts";
 
 const local = (subject: string) => ({ subject, name: subject, groups: [], isExternal: false });
 const sso = (subject: string, ...groups: string[]) => ({ subject, name: subject, groups, isExternal: true });
-const role = { name: "ci", policies: ["p, proj:shop:ci, applications, sync, shop/*, allow"], groups: ["builders"] };
+const role = {
+  name: "ci",
+  policies: ["get", "sync"].map((action) => `p, proj:shop:ci, applications, ${action}, shop/*, allow`),
+  groups: ["builders"],
+};
 const projects = [{ name: "shop", spec: { roles: [{ ...role, jwtTokens: [{ iat: 5, id: "t" }, { iat: 6 }] }] } }];
 const settingsOf = (rbac: object, config = {}, last?) =>
   parseAuthSettings({ config, rbac, secret: {}, referable: [], projects }, last);
@@ -32,6 +36,7 @@ test.for([
   ["a provider's user named as a role", "", sso("role:admin"), "get", false],
   ["a role in a role", `${GET}g, role:s, role:r\ng, ann, role:s`, local("ann"), "get", true],
   ["roles in a circle", "g, ann, role:a\ng, role:a, ann", local("ann"), "get", false],
+  ["sync and no get", "p, ann, applications, sync, */*, allow", local("ann"), "sync", false],
   ["another action", `${GET}g, ann, role:r`, local("ann"), "sync", false],
   ["logs, which are a right of their own", `${GET}g, ann, role:r`, local("ann"), "logs", false],
   ["the built-in reader's logs", "g, ann, role:readonly", local("ann"), "logs", true],
@@ -70,7 +75,7 @@ test.for([
 });
 
 test("a right ends at its project and its namespace", () => {
-  const own = "p, ann, applications, get, shop/web, allow\np, proj:shop:ci, applications, sync, */*, allow";
+  const own = "p, ann, applications, get, shop/web, allow\np, proj:shop:ci, applications, *, */*, allow";
   expect(["shop/home/web", "shop/team/web", "blog/home/web"].map((app) => may(own, local("ann"), "get", app))).toEqual([
     true,
     false,
@@ -116,6 +121,14 @@ test.for([
   [{ sub: "proj:blog:ci" }, undefined],
 ])("a token of %j stands for %s", ([claims, expected]) => {
   expect(identifyLocal({ jti: "t", iat: 5, ...claims }, accounts, projects)?.subject).toBe(expected);
+});
+
+test.for([
+  [{ "accounts.admin": "apiKey" }, ["apiKey", "login"]],
+  [{ "admin.enabled": "false" }, undefined],
+  [{ "accounts.admin.enabled": "false" }, undefined],
+])("with %j, admin may %j", ([config, expected]) => {
+  expect(parseAccounts(config, {}).get("admin")?.capabilities).toEqual(expected);
 });
 
 test("a provider's claims give the user and the groups, but no address that is not confirmed", () => {

@@ -16,7 +16,7 @@ export function ActionBar({ view }: { view: AppView }): ReactNode {
       {may.refresh && <ConfirmButton target={row} action="refresh" />}
       {may.sync && isRunning && <ConfirmButton target={row} action="terminate" />}
       {may.sync && <DeployButton view={view} />}
-      {may.steer && rollout && <ConfirmButton key={steering} target={row} action={steering} />}
+      {may.pause && rollout && <ConfirmButton key={steering} target={row} action={steering} />}
     </div>
   );
 }

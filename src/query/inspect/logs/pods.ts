@@ -43,7 +43,10 @@ export function matchesResource(ref: ObjectRef, { group, kind, namespace, name }
 }
 
 /** Builds the test of whether a pod belongs to one of the roots, through any chain of owners, and to `resource`. */
-export function createPodTest({ cluster, signal }: LiveScope, resource: ApplicationLogOptions["resource"]) {
+export function createPodTest(
+  { cluster, signal }: Pick<LiveScope, "cluster" | "signal">,
+  resource: ApplicationLogOptions["resource"],
+) {
   const owners = new Map<string, Promise<KubeObject | undefined>>();
   const listOwners = async (object: KubeObject, roots: ReadonlySet<string>, depth: number): Promise<ObjectRef[]> => {
     const references = object.metadata.ownerReferences ?? [];

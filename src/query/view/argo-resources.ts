@@ -13,9 +13,9 @@ import { listRoots } from "../inspect/logs/pods.ts";
 import { maskObjects } from "../inspect/manifests.ts";
 import type { RenderedSources } from "./access.ts";
 import { type AppSnapshot, readLiveObjects, toSyncTarget } from "./app-detail.ts";
+import { loadRedactor } from "./display.ts";
 import type { QueryScope } from "./live-query.ts";
 import { reviewSources } from "./preview.ts";
-import { loadRedactor } from "./resource-detail.ts";
 
 /** The kinds that controllers make for an app's objects, each after those that may own it. */
 const MADE_KINDS = [
