@@ -113,5 +113,5 @@ export function formatSharedCause(group: RowGroup): string {
   if (shared < MIN_SHARED_WORDS) return first.join(" ");
   const [reason = ""] = first;
   const hasReason = reason.endsWith(":") && others.every(([word]) => word === reason);
-  return [hasReason ? reason : "…", ...first.slice(-shared)].join(" ");
+  return [hasReason ? `${reason} …` : "…", ...first.slice(-shared)].join(" ");
 }

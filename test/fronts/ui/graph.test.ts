@@ -166,6 +166,11 @@ describe("the graph across apps", () => {
     expect(bands.map(({ title, members }) => `${title}: ${members.map(({ ref }) => ref.name)}`)).toEqual(expected);
   });
 
+  test("names the child that fails in a parent that reports no trouble", () => {
+    const { nodes } = buildRelations([set, row("a", { ...inStep(1), health: "Degraded" })]);
+    expect(nodes).toMatchObject([{ message: "Its child a is failing.", role: "waiter" }, { role: "cause" }]);
+  });
+
   test("shows a failed sync and a held app as they are, with the way to the cause", () => {
     const { nodes, links } = buildRelations([row("a", { phase: "failed" }), row("b", { heldBy: "n/a" })]);
     expect(nodes.map(({ shownState, role }) => `${shownState} ${role}`)).toEqual(["failed cause", "waiting waiter"]);

@@ -55,7 +55,10 @@ describe("the list", () => {
 
   test.each([
     [["The host is down", "The host is down"], "The host is down"],
-    [["NoImage: Pod/a cannot pull base", "NoImage: Job/b failed: Pod/b cannot pull base"], "NoImage: cannot pull base"],
+    [
+      ["NoImage: Pod/a cannot pull base", "NoImage: Job/b failed: Pod/b cannot pull base"],
+      "NoImage: … cannot pull base",
+    ],
     [["Pod/a cannot pull base", "Pod/b cannot pull base"], "… cannot pull base"],
     [["Pod/a is stuck", "Job/b has failed"], "Pod/a is stuck"],
   ])("words the causes %j as %j", (causes, shared) => {

@@ -144,6 +144,7 @@ describe("the page", () => {
     await page.goto(acting.url + route);
     await page.getByRole("button", { name: "Sync…" }).click();
     await page.getByRole("button", { name: "Cancel" }).click();
+    expect(await page.evaluate("document.activeElement.textContent")).toBe("Sync…");
     expect((await gitops.refresh()).status.operationState).toBeUndefined();
     await page.getByRole("button", { name: "Sync…" }).click();
     await page.getByRole("button", { name: /^Sync to/ }).click();

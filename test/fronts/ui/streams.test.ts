@@ -61,7 +61,7 @@ test("a list of 5,000 apps is drawn a page at a time, with a shared cause shown 
   await page.goto(stub.url);
   await stub.push(/^apps/, whole(Array.from({ length: 5000 }, (_, at) => row(`app-${at}`, at % 10 ? {} : broken))));
   await page.getByText("500 apps, one cause").waitFor();
-  expect([await page.getByText(broken.cause).count(), await page.locator(".row").count()]).toEqual([1, 52]);
+  expect([await page.getByText(broken.cause).count(), await page.locator(".row").count()]).toEqual([1, 54]);
   await expectAccessible(page);
   await page.getByRole("link", { name: "List all 500" }).click();
   await page.getByRole("link", { name: "Next" }).click();
@@ -69,6 +69,31 @@ test("a list of 5,000 apps is drawn a page at a time, with a shared cause shown 
   await page.keyboard.press("/");
   await page.keyboard.type("app-4990");
   await page.getByText("1 of 5000").waitFor();
+});
+
+test("on a phone, the list and its graph fit the screen, and every control is 44 px each way", async ({
+  browser,
+  stub,
+}) => {
+  const page = await browser.newPage({ viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true });
+  await page.goto(stub.url);
+  await stub.push(/^apps/, whole([row("db", { project: "shop" }), row("web", { dependsOn: ["n/db"] })]));
+  for (const [view, shown] of [
+    ["Graph", ".box"],
+    ["List", ".row"],
+  ]) {
+    await page.getByRole("link", { name: view }).tap();
+    await page.locator(shown).first().waitFor();
+    const small = await page
+      .locator("a, button, select, input")
+      .evaluateAll((all) =>
+        all
+          .filter(({ offsetWidth, offsetHeight }) => Math.min(offsetWidth, offsetHeight) < 44)
+          .map(({ outerHTML }) => outerHTML),
+      );
+    expect([small, await page.evaluate("document.documentElement.scrollWidth")]).toEqual([[], 390]);
+  }
+  await page.close();
 });
 
 test("a stream is stale after an error or a cut, connects again, and rests while its tab is hidden", async ({

@@ -125,7 +125,8 @@ test("a viewer sees every app, and can neither act nor read a log", async ({ git
   await box(page, "Deployment/web, ready").click();
   await page.getByRole("link", { name: "manifest" }).waitFor();
   expect(await page.getByRole("link", { name: "log", exact: true }).count()).toBe(0);
-  expect((await listActions(page)).filter((action) => action !== "Refresh…")).toEqual([]);
+  // As in Argo CD, whoever may see an app may refresh it.
+  expect(await listActions(page)).toEqual(["Refresh…"]);
   expect(await request(page, `${routeTo(gitops, "web")}/terminate`, {})).toBe(403);
 
   await page.getByRole("link", { name: "All apps" }).click();
@@ -259,7 +260,7 @@ test("an admin pauses and resumes a rollout, and follows a set to its broken chi
     .getByRole("region", { name: "Root cause" })
     .getByRole("heading", { name: /staging:missing/ })
     .waitFor();
-  expect(await listActions(page)).toContain("Sync…");
+  expect(await listActions(page)).toEqual(expect.arrayContaining(["Refresh…", "Sync…"]));
 });
 
 test("a local account signs in by password, and comes back to its place when its session has ended", async ({

@@ -1,4 +1,5 @@
 /** Turns rows into a graph across apps: each parent with its children by stage, and what depends on what. */
+import { groupBy } from "../../../core/collections.ts";
 import type { AppRow, GraphLink, HealthStatus } from "../../../query/view/model.ts";
 import { formatOperation, hasFailed, TYPE_NAMES } from "../ranking.ts";
 import { toAppPath } from "../route.ts";
@@ -55,9 +56,11 @@ function createDepthGauge(rows: ReadonlyMap<string, AppRow>): (key: string) => n
   return measure;
 }
 
-function toNode(row: AppRow, band: Band, isParent: boolean): DrawnNode {
+/** `children` is set for a parent. Its own health need not reflect theirs, so its box names one that fails. */
+function toNode(row: AppRow, band: Band, children?: readonly AppRow[]): DrawnNode {
   const { type, namespace, name, health, heldBy } = row;
-  const isCause = isFailing(row) && !heldBy;
+  const failing = children?.find(isFailing);
+  const isCause = isFailing(row) && !heldBy && !failing;
   const hasFailedQuietly = hasFailed(row) && health !== "Degraded";
   return {
     key: toAppPath(row),
@@ -68,21 +71,24 @@ function toNode(row: AppRow, band: Band, isParent: boolean): DrawnNode {
     state: STATES[health],
     // An old revision that still runs well must not make a failed sync look green.
     shownState: hasFailedQuietly ? "failed" : heldBy && health === "Healthy" ? "waiting" : health,
-    message: row.cause ?? (hasFailed(row) ? formatOperation(row) : ""),
+    message:
+      row.cause ?? (failing ? `Its child ${failing.name} is failing.` : hasFailed(row) ? formatOperation(row) : ""),
     differs: row.sync === "OutOfSync",
-    role: isCause ? (isParent ? "waiter" : "cause") : heldBy ? "waiter" : undefined,
+    role: isCause ? "cause" : heldBy || failing ? "waiter" : undefined,
   };
 }
 
 export function buildRelations(rows: readonly AppRow[]): Relations {
   const byKey = new Map(rows.map((row) => [toAppPath(row), row]));
   const links = rows.flatMap(listLinks);
-  const parents = new Set(rows.flatMap(({ parent }) => (parent ? toAppPath(parent) : [])));
+  const parents = groupBy(rows, ({ parent }) => parent && toAppPath(parent));
   const linked = new Set(links.flatMap(({ from, to }) => [from, to]));
   const measureDepth = createDepthGauge(byKey);
   // Families keep the order of the rows, which has the worst first, but one whose parent is itself a child comes later.
   const isNested = (key: string): number => Number(byKey.get(key)?.parent !== undefined);
-  const families = new Map([...parents].sort((a, b) => isNested(a) - isNested(b)).map((key, index) => [key, index]));
+  const families = new Map(
+    [...parents.keys()].sort((a, b) => isNested(a) - isNested(b)).map((key, index) => [key, index]),
+  );
 
   const findBand = (row: AppRow, key: string): Band | undefined => {
     const { parent, stage } = row;
@@ -103,7 +109,7 @@ export function buildRelations(rows: readonly AppRow[]): Relations {
   };
   const related = [...byKey].flatMap(([key, row]) => {
     const band = findBand(row, key);
-    return band ? toNode(row, band, parents.has(key)) : [];
+    return band ? toNode(row, band, parents.get(key)) : [];
   });
   const toBandKey = ({ band }: DrawnNode): string => String(band?.order);
   const drawn = new Set([...new Set(related.map(toBandKey))].slice(0, MAX_BANDS));

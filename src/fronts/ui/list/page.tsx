@@ -12,7 +12,7 @@ import { ROWS, type RowSet } from "./rows.ts";
 
 const PAGE_SIZE = 50;
 /** The most rows that a group shows. A link leads to the rest. */
-const MAX_IN_GROUP = 3;
+const MAX_IN_GROUP = 5;
 
 type ListProps = { rows: readonly AppRow[]; route: PageRoute };
 
