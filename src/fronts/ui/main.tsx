@@ -13,7 +13,7 @@ import "./styles/graph.css";
 import "./styles/overlays.css";
 import "./styles/touch.css";
 
-const THEMES = { "light dark": "System", light: "Light", dark: "Dark" };
+const THEMES = { "light dark": "System theme", light: "Light", dark: "Dark" };
 
 function ThemeChoice(): ReactNode {
   const [theme, setTheme] = useState(localStorage.getItem("theme") ?? "light dark");
