@@ -17,6 +17,7 @@ import { chain } from "./rollout.ts";
 import { crowd, interruption, type Race, race, startUp, waves } from "./scenarios.ts";
 import { THOUSAND, targets } from "./targets.ts";
 import { FAIRLEAD, FLOOR, peers, type Tool } from "./tools.ts";
+import { measureViewers } from "./viewers/viewers.ts";
 
 const { values } = parseArgs({
   options: {
@@ -24,7 +25,7 @@ const { values } = parseArgs({
     only: {
       type: "string",
       default:
-        "thousand,distant,large,crowd,waves,start,writes,real,release,fleet,charts,destinations,replicas,chain,preview",
+        "thousand,distant,large,crowd,waves,start,writes,real,release,fleet,charts,destinations,replicas,chain,preview,viewers",
     },
     "no-peers": { type: "boolean" },
     real: { type: "string" },
@@ -88,6 +89,7 @@ const PARTS: Readonly<Record<string, () => Promise<void>>> = {
   soak: () => measureSoak(soakMinutes, scale, results),
   chain: () => chain(results),
   preview: async () => racePreview(values.helm ?? (await findProgram("helm")), runs, results),
+  viewers: () => measureViewers(scale, results),
   real: async () => {
     if (!values.real) return void process.stderr.write("No real input is measured, as --real names none.\n");
     const namespace = values["real-namespace"];

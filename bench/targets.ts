@@ -7,6 +7,7 @@ import { PREVIEW } from "./preview.ts";
 import { CHART } from "./release.ts";
 import { markdown, type Results } from "./report.ts";
 import { CHAIN } from "./rollout.ts";
+import { VIEWED } from "./viewers/viewers.ts";
 
 export const THOUSAND = "1,000 objects";
 
@@ -90,6 +91,19 @@ function listReplicaTargets(results: Results): Target[] {
   ]);
 }
 
+/** The first viewer of an app has its objects read and watched. That is a cost of the app, so no target counts it. */
+function listViewerTargets(results: Results): Target[] {
+  const getSamples = (...steps: string[]) => steps.flatMap((step) => results.samples(`${VIEWED} / Fairlead / ${step}`));
+  const changes = getSamples("change", "change of an open app", "change in a busy fleet");
+  const counted = getSamples("49 open the list", "15 open the same apps", "list in the browser", "change", "rest");
+  if (changes.length === 0) return [];
+  return [
+    [`${VIEWED}: seconds until the list is usable`, getFigures(results, VIEWED, "list in the browser").seconds, 1],
+    [`${VIEWED}: seconds until all have the slowest change`, Math.max(...changes.map(({ seconds }) => seconds)), 1],
+    [`${VIEWED}: requests that viewers add`, counted.reduce((sum, { requests = 0 }) => sum + requests, 0), 0],
+  ];
+}
+
 /** Each target that the samples can speak to, as a ratio within this run or as a plain figure. */
 export function targets(results: Results): string {
   const time = (...key: string[]): number => results.seconds(key.join(" / "));
@@ -134,6 +148,7 @@ export function targets(results: Results): string {
     ),
     ["`--version` or `--help`: ms over bare Node", Math.max(overBare("--version"), overBare("--help")), 60],
     ...listFleetTargets(results),
+    ...listViewerTargets(results),
     [`${CHAIN}: longest gap in ms`, own(CHAIN, "longest gap") * 1000, 200],
     [`${CHAIN}: requests while held`, results.median(`${CHAIN} / Fairlead / held`)?.requests ?? Number.NaN, 0],
     [`${PREVIEW}: seconds for one app's values`, own(PREVIEW, "one app"), 3],
