@@ -60,22 +60,53 @@ function sendChanges(read: (principal: Principal) => string | undefined, onFailu
 
 const ROW_JSON = new WeakMap<AppRow, string>();
 
+type Entries = Overview["entries"];
+
+const CHANGED_KEYS = new WeakMap<Entries, WeakMap<Entries, readonly string[]>>();
+
+/** The keys whose entries differ between two lists. It is worked out once for all viewers who take the same step. */
+function listChangedKeys(before: Entries, after: Entries): readonly string[] {
+  const fromEarlier = memoize(CHANGED_KEYS, after, () => new WeakMap<Entries, readonly string[]>());
+  return memoize(fromEarlier, before, () => {
+    const keys: string[] = [];
+    for (const [key, entry] of after) if (before.get(key) !== entry) keys.push(key);
+    for (const key of before.keys()) if (!after.has(key)) keys.push(key);
+    return keys;
+  });
+}
+
+/** What one stream has sent, as JSON by key, and what it has made that from. */
+interface SentRows {
+  readonly rows: Map<string, string>;
+  readonly notes: string;
+  readonly entries: Entries;
+  readonly principal: Principal;
+}
+
 export function followRows(viewer: Viewer): StreamSource {
   return (wake, signal) => {
     viewer.overview.follow(wake, signal);
     const server = viewer.access.isShared ? undefined : viewer.cluster.server;
-    let known: { readonly rows: ReadonlyMap<string, string>; readonly notes: string } | undefined;
+    let known: SentRows | undefined;
     const read = (principal: Principal): string | undefined => {
       const { entries, notes } = getValue(viewer.overview);
-      const [rows, changed, before] = [new Map<string, string>(), [] as string[], known];
-      for (const [key, { row }] of entries) {
-        if (!principal.may("get", row)) continue;
-        const json = memoize(ROW_JSON, row, () => toPageJson(row));
-        rows.set(key, json);
-        if (before?.rows.get(key) !== json) changed.push(json);
+      const before = known;
+      const rows = before?.rows ?? new Map<string, string>();
+      // With other rights, a row that has not changed may have come into sight, or gone out of it.
+      const keys =
+        before?.principal === principal
+          ? listChangedKeys(before.entries, entries)
+          : new Set([...entries.keys(), ...rows.keys()]);
+      const [changed, removed]: [string[], string[]] = [[], []];
+      for (const key of keys) {
+        const row = entries.get(key)?.row;
+        if (row && principal.may("get", row)) {
+          const json = memoize(ROW_JSON, row, () => toPageJson(row));
+          if (rows.get(key) !== json) changed.push(json);
+          rows.set(key, json);
+        } else if (rows.delete(key)) removed.push(key);
       }
-      const removed = [...(before?.rows.keys() ?? [])].filter((key) => !rows.has(key));
-      known = { rows, notes: notes.join() };
+      known = { rows, notes: notes.join(), entries, principal };
       if (before?.notes === known.notes && changed.length + removed.length === 0) return undefined;
       return `{"rows":[${changed.join()}],${toPageJson({ isWhole: !before, removed, server, notes }).slice(1)}`;
     };
