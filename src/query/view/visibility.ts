@@ -1,5 +1,5 @@
 /** Cuts an app, as it has been read once for everyone, down to what one person may see. Pure. */
-import { formatApp } from "../../core/app.ts";
+import { memoize } from "../../core/collections.ts";
 import { isFromLog } from "../../health/present.ts";
 import type { Verdict } from "../../health/verdict.ts";
 import type { AppSnapshot } from "./app-detail.ts";
@@ -45,19 +45,31 @@ export function restrictSnapshot(snapshot: AppSnapshot, rights: ViewRights): App
   return { ...snapshot, input, detail: { ...snapshot.detail, ...buildGraph(input) } };
 }
 
+/** The keys of an app's parent, and of the Applications that it waits for. */
+function listNamedKeys({ parent, dependsOn = [], heldBy }: AppRow): string[] {
+  const keys = (heldBy ? [...dependsOn, heldBy] : dependsOn).map((each) => `application/${each}`);
+  return parent ? [toTargetKey(parent), ...keys] : keys;
+}
+
+const REFERRERS = new WeakMap<Overview["entries"], ReadonlyMap<string, readonly string[]>>();
+
+/** For each key, those of the apps that name it. It is made once for all viewers, as it takes a look at every app. */
+function indexReferrers(entries: Overview["entries"]): ReadonlyMap<string, readonly string[]> {
+  return memoize(REFERRERS, entries, () => {
+    const referrers = new Map<string, string[]>();
+    for (const [key, { row }] of entries)
+      for (const named of listNamedKeys(row)) memoize(referrers, named, (): string[] => []).push(key);
+    return referrers;
+  });
+}
+
 /** Its parent, its children, and the Applications that it waits for or that wait for it. */
 export function listRelatives(own: AppRow, { entries }: Overview, { maySee }: ViewRights): AppRow[] {
-  const [key, name] = [toTargetKey(own), own.type === "application" ? formatApp(own) : ""];
-  const listAwaited = ({ dependsOn = [], heldBy }: AppRow) => (heldBy ? [...dependsOn, heldBy] : dependsOn);
-  const named = new Set([
-    own.parent && toTargetKey(own.parent),
-    ...listAwaited(own).map((each) => `application/${each}`),
-  ]);
-  const relatives: AppRow[] = [];
-  for (const [each, { row }] of entries) {
-    const isRelative =
-      named.has(each) || (row.parent && toTargetKey(row.parent) === key) || listAwaited(row).includes(name);
-    if (isRelative && each !== key && maySee(row)) relatives.push(row);
-  }
-  return relatives;
+  const key = toTargetKey(own);
+  const keys = new Set([...listNamedKeys(own), ...(indexReferrers(entries).get(key) ?? [])]);
+  keys.delete(key);
+  return [...keys]
+    .sort()
+    .flatMap((each) => entries.get(each)?.row ?? [])
+    .filter((row) => maySee(row));
 }
