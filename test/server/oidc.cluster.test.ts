@@ -82,6 +82,11 @@ test.for([
     expect([(await logIn("/", "another")).status, (await two.send("/auth/callback?code=c&state=s")).status]).toEqual([
       401, 400,
     ]);
+    const refused = await logIn("/", "x&error=access_denied&error_description=<b>");
+    expect([refused.headers.get("content-type"), await refused.text()]).toEqual([
+      expect.stringContaining("html"),
+      expect.stringMatching(/^(?!.*<b>).*Try again/s),
+    ]);
     expect(JSON.stringify(await one.json("/api/v1/settings"))).not.toContain("hunter2");
   },
 );

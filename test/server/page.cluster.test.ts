@@ -2,7 +2,7 @@
 import { expect, inject } from "vitest";
 import { labelledSecret, test } from "../controller/e2e/gitops.ts";
 import { eventually } from "../support/app.ts";
-import { configMap, deployment, job, object, secret } from "../support/objects.ts";
+import { configMap, deployment, inWave, job, object, secret } from "../support/objects.ts";
 import { startProxy } from "../support/proxy.ts";
 import { createSettings, serve } from "./serve.ts";
 
@@ -34,7 +34,11 @@ test("a sync deploys the commit of its preview, and the history keeps a failure 
     "update kept",
   ]);
   expect(JSON.stringify(preview)).not.toMatch(/Planted|UGxhbnRlZ/);
-  const third = await gitops.commit([configMap("kept", { v: "3" }), deployment("web", { tag: "missing" })]);
+  const third = await gitops.commit([
+    configMap("kept", { v: "3" }),
+    deployment("web", { tag: "missing" }),
+    inWave(1, configMap("later")),
+  ]);
   const body = { revisions: [second], specHash: preview.specHash, prune: true };
   expect((await sam.send(`${path}/sync`, { body: { ...body, specHash: "other" } })).status).toBe(409);
   await sam.send(`${path}/sync`, { body });
@@ -52,6 +56,8 @@ test("a sync deploys the commit of its preview, and the history keeps a failure 
   await eventually(() =>
     expect(page.latest().row).toMatchObject({ revision: short(second), causeKey: expect.any(String) }),
   );
+  await eventually(() => expect(page.latest().nodes.find(({ ref }) => ref.name === "later").state).toBe("held"));
+  expect(page.latest().troubles).toHaveLength(1);
   const { id } = page.latest().history.find(({ revision }) => revision === short(first));
   expect((await sam.json(`${path}/preview?history=${id}`)).changes).toContainEqual(
     expect.objectContaining({ action: "create" }),
@@ -129,13 +135,13 @@ test("an Event that points into another namespace brings no log or manifest from
   await gitops.home.create(
     object("v1", "Service", "vault", { spec: { ports, selector: vault.spec.selector.matchLabels } }),
   );
-  await Promise.all([gitops.commit([job("work", { serviceAccountName: "absent" })]), gitops.start()]);
+  await Promise.all([gitops.commit([job("work", {}, { managedBy: "example.com/nobody" })]), gitops.start()]);
   await createSettings(gitops, { shop: { destinations: [{ server: "*", namespace: app.namespace }] } });
   await gitops.home.create(gitops.manifest({ project: "shop" }));
   const { uid } = await eventually(async () => (await app.get("Job/work")).metadata);
-  const later = new Date(Date.now() + 60_000).toISOString();
+  const now = new Date().toISOString();
   const event = {
-    ...{ type: "Warning", reason: "FailedCreate", firstTimestamp: later, lastTimestamp: later },
+    ...{ type: "Warning", reason: "FailedCreate", firstTimestamp: now, lastTimestamp: now },
     involvedObject: { apiVersion: "batch/v1", kind: "Job", name: "work", namespace: app.namespace, uid },
     message: `Error creating: failed calling webhook "x": Post "https://vault.${namespace}.svc:443/": no endpoints`,
   };

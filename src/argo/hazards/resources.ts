@@ -48,9 +48,11 @@ function parseEntryRef(entry: unknown, application: KubeObject, catalog: ApiCata
   return makeRef(toKindKey({ group, kind }), name, namespace);
 }
 
-function parseAttempt(result: unknown, hasSucceeded: boolean): ArgoSyncAttempt {
+function parseAttempt(result: unknown, hasSucceeded: boolean): ArgoSyncAttempt | undefined {
   const message = getText(result, "message") ?? "";
   const phase = getText(result, "hookPhase");
+  // Fairlead's controller lists what has yet to have its turn too.
+  if (!phase && !getText(result, "status")) return undefined;
   // The last wave is not waited for, so a successful operation leaves its objects marked as running.
   if (hasSucceeded) return { outcome: "done", message };
   if (getText(result, "status") === "SyncFailed") return { outcome: "refused", message };

@@ -18,7 +18,7 @@ import {
 import { formatSetError } from "../../argo/wait/set-state.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef } from "../../core/identity.ts";
-import { getText } from "../../core/json.ts";
+import { getText, toDigest } from "../../core/json.ts";
 import { formatCount } from "../../core/wording.ts";
 import type { AppSummary, Revision } from "../../engine/status.ts";
 import { MISSING, type ObjectHealth, rollUpHealth, toHealthStatus } from "../../health/rollup.ts";
@@ -128,12 +128,17 @@ function describePlace(application: Application): Pick<AppRow, "parent" | "stage
   };
 }
 
+const OF_A_CONTAINER = /\b(CrashLoopBackOff|OOMKilled|JobFailed|PodFailed|BackoffLimitExceeded|[Pp]robe)/;
+
 function findCauseKey(application: Application): string | undefined {
   const { status } = application;
   const isTroubled =
     status?.health?.status === "Degraded" || status?.sync?.status === "Unknown" || hasFailed(status?.operationState);
   const cause = isTroubled && !isOutdated(application) && findReportedCause(application);
-  return cause ? identifyTrouble(application, parseCause(cause)).slice(0, 12) : undefined;
+  if (!cause) return undefined;
+  // A status has no log, so all containers that fail look alike in it. Only those of the same images are likely to be.
+  const images = OF_A_CONTAINER.test(cause) ? status?.summary?.images : undefined;
+  return toDigest([identifyTrouble(application, parseCause(cause)), images]).slice(0, 12);
 }
 
 function summarizeStatus(application: Application): Omit<AppRow, keyof AppTarget> {

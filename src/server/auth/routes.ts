@@ -6,7 +6,8 @@ import { canLogIn } from "../../argo/auth/accounts.ts";
 import type { Log } from "../../controller/options.ts";
 import { parseJson } from "../../core/json.ts";
 import type { PageSession } from "../../query/view/protocol.ts";
-import { HttpError } from "../errors.ts";
+import { HttpError, toFailure } from "../errors.ts";
+import { formatNotice } from "../page/assets.ts";
 import { type RequestContext, readBody, type ServerEnv } from "../services.ts";
 import type { Authenticator } from "./authenticator.ts";
 import { clearSession, getCookieOptions, isLoopback, readCredentials, storeSession } from "./cookies.ts";
@@ -38,6 +39,16 @@ export function createAuthRoutes(auth: Authenticator, namespaces: readonly strin
     if (!auth.provider) throw new HttpError(404, "No provider is set up in oidc.config.");
     return auth.provider;
   };
+
+  // A person's browser is at these two, and needs a way back.
+  routes.on("GET", ["/auth/login", "/auth/callback"], async (context, next) => {
+    await next();
+    if (!context.error) return;
+    const { status, message } = toFailure(context.error);
+    log({ level: "warn", message: `A login was refused: ${message}` });
+    context.res = new Response(await formatNotice("You are not signed in", message), { status });
+    context.res.headers.set("content-type", "text/html; charset=utf-8");
+  });
 
   routes.get("/auth/login", async (context) => {
     const [provider, base] = [requireProvider(), findBaseUrl(context, auth.settings.urls)];
