@@ -49,5 +49,3 @@ try {
 } finally {
   for (const cleanUp of cleanUps.reverse()) await cleanUp();
 }
-// All has stopped, and a timer that is left over must not keep the terminal waiting.
-process.exit();

@@ -220,17 +220,20 @@ function makeFolder(parent: string): string {
   return realpathSync(mkdtempSync(join(parent, getTemporaryPrefix("sources"))));
 }
 
+/** Programs that overlap may each pause it and resume it, and a second call changes nothing. */
 function startCountdown(milliseconds: number, until: AbortSignal, onEnd: () => void) {
   let left = milliseconds;
   let since = 0;
   let timer: NodeJS.Timeout | undefined;
   const pause = () => {
+    if (timer) left -= performance.now() - since;
     clearTimeout(timer);
-    left -= performance.now() - since;
+    timer = undefined;
   };
   const resume = () => {
+    if (timer || until.aborted) return;
     since = performance.now();
-    if (!until.aborted) timer = setTimeout(onEnd, Math.max(left, 0));
+    timer = setTimeout(onEnd, Math.max(left, 0));
   };
   until.addEventListener("abort", pause);
   resume();
