@@ -6,7 +6,7 @@ import { formatRevisions } from "../argo/api/rollout.ts";
 import type { ApplicationSet } from "../argo/appset/spec.ts";
 import type { OnBehalf, SyncApplicationOptions } from "../client/applications/options.ts";
 import { rollbackApplication, setRolloutPaused } from "../client/applications/rollouts.ts";
-import { getApplication, syncApplication, terminateOperation } from "../client/applications/writes.ts";
+import { approveDeletion, getApplication, syncApplication, terminateOperation } from "../client/applications/writes.ts";
 import { formatApp } from "../core/app.ts";
 import { withDeadline } from "../core/deadline.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
@@ -125,6 +125,15 @@ export class Actions {
       "ResourceUpdated",
       isWithdrawn ? "withdrew the request" : "terminated the operation",
     );
+  }
+
+  async confirmPruning(): Promise<void> {
+    if (!toApplicationRow(await this.read("confirm")).awaitsConfirmation)
+      throw new FairleadError("refused", "No sync waits for a confirmation.");
+    const application = await this.#run((signal) =>
+      approveDeletion(this.#services.viewer.cluster, { ...this.#target, signal }),
+    );
+    await this.#record(application, "ResourceUpdated", "confirmed the pruning");
   }
 
   async setPaused(isPaused: boolean): Promise<void> {

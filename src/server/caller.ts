@@ -6,7 +6,7 @@ import { memoize } from "../core/collections.ts";
 import type { AppRow } from "../query/view/model.ts";
 import { createDenial, HttpError } from "./errors.ts";
 
-export type Action = "get" | "logs" | "refresh" | "sync" | "rollback" | "override" | "replace" | "pause";
+export type Action = "get" | "logs" | "refresh" | "sync" | "rollback" | "confirm" | "override" | "replace" | "pause";
 
 /** An app or a set, as far as rights go. */
 export type AccessSubject = Pick<AppRow, "type" | "namespace" | "name" | "project">;
@@ -68,6 +68,8 @@ export function createPrincipal(
         return allows("applications", "get") && allows("applications", "sync");
       case "rollback":
         return allows("applications", "get") && allows("applications", hasRollbackRight ? "rollback" : "sync");
+      case "confirm":
+        return allows("applications", "get") && allows("applications", "update");
       case "override":
         return !needsOverride || allows("applications", "override");
       case "replace":

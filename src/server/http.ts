@@ -5,7 +5,6 @@ import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import type { Log } from "../controller/options.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { getText } from "../core/json.ts";
@@ -22,7 +21,6 @@ const HEADERS = {
   "cross-origin-resource-policy": "same-origin",
 };
 
-const MAX_BODY_MIB = 1;
 /** The token of someone with many groups is over the usual limit. */
 const maxHeaderSize = 64 * 1024;
 
@@ -33,10 +31,6 @@ export function createApp(log: Log): Hono<ServerEnv> {
     for (const [name, value] of Object.entries(HEADERS)) context.res.headers.set(name, value);
     if (!context.res.headers.has("cache-control")) context.res.headers.set("cache-control", "no-store");
   });
-  const onError = (): never => {
-    throw new HttpError(413, `The body is over ${MAX_BODY_MIB} MiB.`);
-  };
-  app.post("*", bodyLimit({ maxSize: MAX_BODY_MIB * 2 ** 20, onError }));
   app.onError((error, { req }) => {
     const { status, code, message } = toFailure(error);
     if (!(error instanceof FairleadError) && !req.raw.signal.aborted)

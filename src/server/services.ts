@@ -1,11 +1,8 @@
 /** What the routes of either server work with. */
 import type { HttpBindings } from "@hono/node-server";
 import type { Context } from "hono";
-import * as z from "zod/mini";
-import { parseSettingsField } from "../argo/settings/objects.ts";
 import type { Log } from "../controller/options.ts";
 import { withDeadline } from "../core/deadline.ts";
-import { parseJson } from "../core/json.ts";
 import { Limiter } from "../core/limiter.ts";
 import { MINUTE } from "../core/units.ts";
 import type { Viewer } from "../query/view/viewer.ts";
@@ -41,13 +38,3 @@ export interface ServerEnv {
 }
 
 export type RequestContext = Context<ServerEnv>;
-
-/** A request's body, checked against its schema. An empty one has no fields. */
-export async function readBody<T>({ req }: RequestContext, schema: z.ZodMiniType<T>): Promise<T> {
-  const value = parseJson((await req.text()).trim() || "{}");
-  if (value === undefined) throw new HttpError(400, "The body is not JSON.");
-  return parseSettingsField(schema, value, "body");
-}
-
-/** A whole number, which protobuf's JSON may write as a text. */
-export const WHOLE_NUMBER = z.pipe(z.union([z.int(), z.string().check(z.regex(/^-?\d{1,15}$/))]), z.transform(Number));

@@ -2,7 +2,7 @@
 import { expect, inject } from "vitest";
 import { labelledSecret, test } from "../controller/e2e/gitops.ts";
 import { eventually } from "../support/app.ts";
-import { configMap, deployment, inWave, job, object, secret } from "../support/objects.ts";
+import { annotated, configMap, deployment, inWave, job, object, secret } from "../support/objects.ts";
 import { startProxy } from "../support/proxy.ts";
 import { createSettings, serve } from "./serve.ts";
 
@@ -54,7 +54,11 @@ test("a sync deploys the commit of its preview, and the history keeps a failure 
 
   await gitops.sync().catch(() => undefined);
   await eventually(() =>
-    expect(page.latest().row).toMatchObject({ revision: short(second), causeKey: expect.any(String) }),
+    expect(page.latest().row).toMatchObject({
+      revision: short(second),
+      failedRevision: short(third),
+      causeKey: expect.any(String),
+    }),
   );
   await eventually(() => expect(page.latest().nodes.find(({ ref }) => ref.name === "later").state).toBe("held"));
   expect(page.latest().troubles).toHaveLength(1);
@@ -72,7 +76,9 @@ test("a sync deploys the commit of its preview, and the history keeps a failure 
     ]),
   );
 
+  expect(page.latest().absence).toBeUndefined();
   await controller.stop();
+  await eventually(() => expect(page.latest().absence).toContain("No controller is running"));
   await sam.send(`${path}/sync`, { body });
   await eventually(() =>
     expect(page.latest().row.request).toEqual({ type: "sync", by: "sam", revision: short(second), prunes: true }),
@@ -80,6 +86,30 @@ test("a sync deploys the commit of its preview, and the history keeps a failure 
   await sam.send(`${path}/terminate`, { body: {} });
   await eventually(() => expect(page.latest().row.request).toBeUndefined());
   expect((await gitops.application()).operation).toBeUndefined();
+});
+
+test("what has left the source can be looked at, and a prune that asks for it can be confirmed", async ({
+  gitops,
+  app,
+}) => {
+  const guarded = annotated({ "argocd.argoproj.io/sync-options": "Prune=confirm" }, configMap("old"));
+  await Promise.all([gitops.commit([configMap("kept"), guarded]), gitops.start()]);
+  await createSettings(gitops);
+  await gitops.home.create(gitops.manifest({ project: "shop", syncPolicy: {} }));
+  await gitops.sync();
+  await gitops.commit([configMap("kept")]);
+  const sam = await (await serve(gitops)).as("sam");
+  const path = `/api/page/application/${gitops.home.namespace}/shop`;
+  const page = await sam.stream(path);
+  await eventually(() => expect(page.latest().nodes).toMatchObject([{}, { ref: { name: "old" }, differs: true }]));
+  const { revisions, specHash, notes } = await sam.json(`${path}/preview`);
+  expect(notes).toEqual([expect.stringContaining("confirmation")]);
+  await sam.send(`${path}/sync`, {
+    body: { revisions: revisions.map(({ revision }) => revision), specHash, prune: true },
+  });
+  await eventually(() => expect(page.latest().row.awaitsConfirmation).toBe(true));
+  await sam.send(`${path}/confirm`, { body: {} });
+  await eventually(async () => expect(await app.get("ConfigMap/old")).toBeUndefined());
 });
 
 test("a parent leads to its child's cause, as far as each viewer may see that and its log", async ({ gitops }) => {

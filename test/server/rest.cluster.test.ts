@@ -45,6 +45,7 @@ test("a script with a project's token syncs, waits, inspects and rolls back, and
     expect.objectContaining({ message: "proj:shop:ci asked for a sync." }),
   );
   expect(server.log).toContainEqual(expect.objectContaining({ user: "proj:shop:ci" }));
+  expect((await ci.send(`${SHOP}/rollback`, { method: "POST" })).status).toBe(400);
   const count = async (query: string) => (await ci.json(`/api/v1/applications?${query}`)).items.length;
   expect(await Promise.all(["selector=tier=web", "selector=tier=db", "projects=blog", "name=shop"].map(count))).toEqual(
     [1, 0, 0, 1],
@@ -88,6 +89,9 @@ test("a script with a project's token syncs, waits, inspects and rolls back, and
     expect(log.events.map(({ result }) => result.content).join()).toContain("[redacted]");
     expect(log.events.at(-1).result.last).toBe(true);
   });
+  const wrong = await ci.stream(`${SHOP}/logs?container=absent`);
+  await wrong.ended;
+  expect(wrong.events).toMatchObject([{ error: { http_code: 400, message: expect.stringContaining("absent") } }]);
   expect((await ci.send(`${SHOP}/events?resourceUID=${pod.uid}`)).status).toBe(200);
   expect((await ci.send(`${SHOP}/events?resourceName=kube-root-ca.crt`)).status).toBe(400);
   expect(await ci.json(`${SHOP}/operation`, { method: "DELETE" })).toEqual({});

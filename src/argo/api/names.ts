@@ -72,6 +72,9 @@ export const ANNOTATIONS = {
   notifications: "fairlead.dev/notifications",
 } as const;
 
+/** The label of the Lease that each replica of the controller holds. */
+export const REPLICA_LABEL = "fairlead.dev/replica";
+
 /** The condition of an Application that waits for a Secret or a ConfigMap with its values. */
 export const MISSING_VALUES = "MissingValuesWarning";
 

@@ -38,10 +38,10 @@ export function parseOidcConfig(yaml: string, resolve: (reference: string) => st
   // The parser's own error would quote a line, which may hold the client's secret.
   const [written] = tryParseYaml(yaml) ?? [];
   if (written === undefined) throw new FairleadError("input", "oidc.config is not valid YAML.");
-  const filled = mapStrings(written, (value) => {
+  const filled = mapStrings(written, (value, path) => {
     const found = value.startsWith("$") ? resolve(value) : value;
     if (found === undefined)
-      throw new FairleadError("input", "A value of oidc.config starts with $, and names no key of a Secret.");
+      throw new FairleadError("input", `${path.join(".")} in oidc.config starts with $, and names no key of a Secret.`);
     return found;
   });
   return parseSettingsField(OIDC, filled, "oidc.config");

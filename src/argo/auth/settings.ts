@@ -29,6 +29,7 @@ export interface AuthSettings {
   readonly accounts: ReadonlyMap<string, Account>;
   readonly projects: readonly SettingsObject[];
   readonly oidc?: OidcConfig;
+  readonly isProviderBroken: boolean;
   readonly skipsOidcTlsCheck: boolean;
   readonly rbac: RbacConfig;
   readonly enforcer: Enforcer;
@@ -74,6 +75,7 @@ export function parseAuthSettings(sources: AuthSources, last?: AuthSettings): Au
     accounts: parseAccounts(config, secret),
     projects,
     oidc,
+    isProviderBroken: Boolean(provider) && !oidc,
     skipsOidcTlsCheck: isOn("oidc.tls.insecure.skip.verify"),
     rbac,
     enforcer,

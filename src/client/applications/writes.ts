@@ -18,7 +18,7 @@ import { isRunByFairlead } from "../../argo/status/summary.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { toApiVersion } from "../../core/identity.ts";
 import { getText } from "../../core/json.ts";
-import { formatDuration, MINUTE } from "../../core/units.ts";
+import { formatDuration, formatTimestamp, MINUTE } from "../../core/units.ts";
 import type { CallOptions, Cluster } from "../../kube/cluster.ts";
 import { ApiError, hasStatus } from "../../kube/errors.ts";
 import {
@@ -129,6 +129,15 @@ export async function terminateOperation(cluster: Cluster, options: ApplicationO
     return operation && !isRunning(state) ? [{ op: "remove", path: "/operation" }] : [];
   });
   return { terminated, application };
+}
+
+/** Lets the operation that runs now delete what has `Prune=confirm`. */
+export function approveDeletion(cluster: Cluster, options: ApplicationOptions): Promise<Application> {
+  return compareAndSwap(cluster, options, ({ metadata, status }) => {
+    const time = Math.max(cluster.now(), Date.parse(status?.operationState?.startedAt ?? "") || 0);
+    const value = { ...metadata.annotations, [ANNOTATIONS.deletionApproved]: formatTimestamp(time) };
+    return [{ op: "add", path: "/metadata/annotations", value }];
+  });
 }
 
 /** Whom the API server takes the caller for. It is only for the record, so a refusal to say does not stop a sync. */

@@ -61,6 +61,8 @@ export const SERVER_RIGHTS: Rights = {
   settings: [
     allow(PROJECTS.group, [PROJECTS.plural], READ),
     allow("", ["configmaps"], READ),
+    // They tell whether a controller is running.
+    allow("coordination.k8s.io", ["leases"], READ),
     // The replicas keep there the key that signs sessions.
     { ...allow("", ["secrets"], ["patch"]), resourceNames: ["argocd-secret"] },
   ],

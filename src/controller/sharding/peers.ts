@@ -1,3 +1,4 @@
+import { REPLICA_LABEL } from "../../argo/api/names.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { getMessage } from "../../core/errors.ts";
 import { getNumber } from "../../core/json.ts";
@@ -6,14 +7,7 @@ import { SECOND } from "../../core/units.ts";
 import { Informer } from "../../kube/cache/informer.ts";
 import { LEASES } from "../../kube/endpoints.ts";
 import { hasStatus } from "../../kube/errors.ts";
-import {
-  type LeaseTiming,
-  MAX_STRETCH,
-  parseReplica,
-  REPLICA_LABEL,
-  type Replica,
-  type ShardOptions,
-} from "./replica.ts";
+import { type LeaseTiming, MAX_STRETCH, parseReplica, type Replica, type ShardOptions } from "./replica.ts";
 
 interface PeerWatcherOptions
   extends Pick<ShardOptions, "cluster" | "namespace" | "log" | "onChange" | "onFatal" | "onPush"> {

@@ -2,6 +2,7 @@
 
 import { hash } from "node:crypto";
 import type { Application } from "../../argo/api/application.ts";
+import { REPLICA_LABEL } from "../../argo/api/names.ts";
 import { getIn, getNumber, getText, getTexts } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
@@ -62,7 +63,6 @@ export interface NumberedPush extends PushEvent {
   readonly number: number;
 }
 
-export const REPLICA_LABEL = "fairlead.dev/replica";
 const NAMESPACES = "fairlead.dev/namespaces";
 const PUSHES = "fairlead.dev/pushes";
 

@@ -2,7 +2,7 @@
 import type { ReactNode } from "react";
 import type { AppTarget } from "../../query/view/model.ts";
 import type { AppView } from "../../query/view/protocol.ts";
-import { ActionBar, RolloutNotice, WaitingRequestNotice } from "./actions/bar.tsx";
+import { ActionBar, RolloutNotice, RunningNotice, WaitingRequestNotice } from "./actions/bar.tsx";
 import { Causes } from "./cause.tsx";
 import { RelativesGraph } from "./graph/app-graph.tsx";
 import { ObjectGraph } from "./graph/object-graph.tsx";
@@ -23,6 +23,7 @@ function Title({ view }: { view: AppView }): ReactNode {
     [`${TYPE_NAMES[row.type]} in`]: row.namespace,
     Project: row.project,
     Runs: row.revision && <code>{row.type === "app" ? `revision ${row.revision}` : row.revision}</code>,
+    "Failed at": row.failedRevision && <code>{row.failedRevision}</code>,
     Latest: row.latestRevision && <code>{row.latestRevision}</code>,
     "Deploys to": destination && [destination.namespace, destination.cluster].filter(Boolean).join(" on "),
     Source: row.source,
@@ -77,9 +78,11 @@ export function AppPage({ target, route }: { target: AppTarget; route: PageRoute
       </nav>
       <Loaded live={live}>
         {(view) => (
-          <div className={object ? "with-panel" : undefined}>
+          <div className={[object && "with-panel", view.absence && "stale"].filter(Boolean).join(" ")}>
             <Title view={view} />
+            {view.absence && <p className="note warn">{view.absence}</p>}
             <WaitingRequestNotice view={view} />
+            <RunningNotice view={view} />
             <RolloutNotice view={view} />
             <Causes detail={view} route={route} />
             {target.type === "applicationset" ? (

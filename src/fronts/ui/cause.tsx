@@ -115,10 +115,10 @@ function Trouble({ verdict, others, detail, route }: AppDetail["troubles"][numbe
 
 /** What the app is waiting for, and what to do about it. */
 export function Causes({ detail, route }: ViewProps): ReactNode {
-  const { row, deadlocks, notes, operation } = detail;
-  // The steps that a failure holds up are in a set's graph, which they would push out of sight.
+  const { row, deadlocks, notes, operation, rollout, nodes } = detail;
+  // The steps that a failure or a pause holds up are in a set's graph, which they would push out of sight.
   const failures = detail.troubles.filter(({ verdict }) => verdict.state === "failed" || verdict.state === "stalled");
-  const troubles = row.type === "applicationset" && failures.length > 0 ? failures : detail.troubles;
+  const troubles = row.type === "applicationset" && (failures.length > 0 || rollout) ? failures : detail.troubles;
   // Where no object is in trouble by now, only the operation knows why it failed.
   const failure = troubles.length === 0 && hasFailed(row) ? operation?.message : undefined;
   const [headline, ...details] = failure?.split("\n") ?? [];
@@ -141,7 +141,8 @@ export function Causes({ detail, route }: ViewProps): ReactNode {
           <h2>{headline}</h2>
           {details.length > 0 && <pre className="evidence">{details.join("\n")}</pre>}
           <p className="dim">
-            That is how it ended. No object is in trouble now: once any cause is mended, run it again.
+            That is how it ended.{nodes.length > 0 && " No object is in trouble now."} Once any cause is mended, run it
+            again.
           </p>
         </Callout>
       )}

@@ -2,7 +2,7 @@
 
 import { groupBy } from "../../core/collections.ts";
 import type { AppRow, HealthStatus, WaitingRequest } from "../../query/view/model.ts";
-import type { PageRoute } from "./route.ts";
+import { type PageRoute, toAppPath } from "./route.ts";
 
 export const WORST_FIRST: readonly HealthStatus[] = [
   "Degraded",
@@ -29,7 +29,8 @@ export function hasFailed({ phase }: AppRow): boolean {
 }
 
 /** The last operation and its phase, as in "Sync failed". */
-export function formatOperation({ phase, isDeletion }: AppRow): string {
+export function formatOperation({ phase, isDeletion, isTerminated }: AppRow): string {
+  if (isTerminated) return "Sync terminated";
   const words: Readonly<Record<string, string>> = {
     running: "started",
     terminating: "is being terminated",
@@ -42,10 +43,26 @@ export function formatOperation({ phase, isDeletion }: AppRow): string {
 /** A row's place in the list. A failed sync is as urgent as bad health, even where the old revision still runs well. */
 function rankRow(row: AppRow): number {
   const health = WORST_FIRST.indexOf(row.health);
-  return 2 * (hasFailed(row) ? Math.min(health, 0.5) : health) + Number(row.sync === "Synced" && !row.request) / 2;
+  return (
+    2 * (hasFailed(row) ? Math.min(health, 0.5) : health) +
+    Number(row.sync === "Synced" && !row.request && !row.cause) / 2
+  );
 }
 
 const { compare } = new Intl.Collator("en", { numeric: true });
+
+export function isFailing(row: AppRow): boolean {
+  return row.health === "Degraded" || hasFailed(row);
+}
+
+/** Gives a parent with no cause of its own that of a failing child, since its status says nothing of its children. */
+export function noteFailingChildren(rows: readonly AppRow[]): AppRow[] {
+  const failing = groupBy(rows.filter(isFailing), ({ parent }) => parent && toAppPath(parent));
+  return rows.map((row) => {
+    const child = row.cause ? undefined : failing.get(toAppPath(row))?.[0];
+    return child ? { ...row, cause: `Its child ${child.name} is failing.` } : row;
+  });
+}
 
 /** The rows with the worst first. */
 export function rankRows(rows: Iterable<AppRow>): AppRow[] {

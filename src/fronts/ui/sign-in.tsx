@@ -44,7 +44,7 @@ function PasswordForm({ session, onChange }: SessionProps): ReactNode {
 }
 
 export function SignIn({ session, hasEnded, onChange }: SessionProps & { hasEnded?: boolean }): ReactNode {
-  const { provider, hasPasswords, allowsAnonymous } = session;
+  const { provider, isProviderBroken, hasPasswords, allowsAnonymous } = session;
   const query = new URLSearchParams({ return_url: `/${location.hash}` });
   return (
     <div className="sign-in card">
@@ -59,9 +59,10 @@ export function SignIn({ session, hasEnded, onChange }: SessionProps & { hasEnde
           Sign in with {provider}
         </a>
       )}
+      {isProviderBroken && <Alert>Single sign-on is set up wrongly. The server's log says how.</Alert>}
       {provider && hasPasswords && <p className="divider dim">or with a local account</p>}
       {hasPasswords && <PasswordForm session={session} onChange={onChange} />}
-      {!provider && !hasPasswords && (
+      {!provider && !isProviderBroken && !hasPasswords && (
         <p>
           This server has no way to sign in yet. An administrator can add <code>oidc.config</code> or an account to{" "}
           <code>argocd-cm</code>.

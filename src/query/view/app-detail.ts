@@ -28,7 +28,13 @@ import { readApplication } from "../applications.ts";
 import { explainApp } from "../why/app.ts";
 import { explainApplication } from "../why/application.ts";
 import { followChildren } from "../why/children.ts";
-import { type Destination, type Diagnosis, type ExplainRequest, toExplanation } from "../why/explanation.ts";
+import {
+  type Destination,
+  type Diagnosis,
+  type ExplainedObject,
+  type ExplainRequest,
+  toExplanation,
+} from "../why/explanation.ts";
 import { followHolds } from "../why/holds.ts";
 import type { ApplicationAccess } from "./access.ts";
 import { watchDestination } from "./destination.ts";
@@ -188,6 +194,22 @@ async function readOutOfSyncKeys(stored: StoredApp, scope: QueryScope) {
   }
 }
 
+/** What has left the source and is still there. It has no part in the app's health, but may have a log to read. */
+function listUnpruned({ application, destination }: StoredApp, known: readonly ExplainedObject[]): ExplainedObject[] {
+  const keys = new Set(known.map(({ ref }) => toKey(ref)));
+  const listed = application && destination ? findOutOfSync(application).filter((each) => each.requiresPruning) : [];
+  return listed.flatMap(({ group = "", kind, namespace, name }) => {
+    const ref = { group, kind, namespace: namespace || undefined, name };
+    const verdict = {
+      state: "ready",
+      reason: "Exists",
+      subject: ref,
+      message: "is no longer declared, and awaits a prune",
+    } as const;
+    return keys.has(toKey(ref)) || destination?.forbids?.(ref) ? [] : { ref, hook: false, held: false, verdict };
+  });
+}
+
 async function diagnose({ application }: StoredApp, request: ExplainRequest, isShared: boolean): Promise<Diagnosis> {
   const diagnosis = await (application ? explainApplication : explainApp)(request);
   if (!diagnosis) throw new ViewNotFoundError(`${request.name} has been deleted.`);
@@ -217,7 +239,7 @@ export async function readAppSnapshot(
   // A release that keeps no trace passes an old one on.
   const trace = record?.state.trace?.revision === record?.state.revision ? record?.state.trace : undefined;
   const input = {
-    objects,
+    objects: [...objects, ...listUnpruned(stored, objects)],
     differing: differing ?? new Set<string>(),
     moves: trace?.moves ?? [],
     hooks: collectHookRuns(stored),

@@ -14,6 +14,7 @@ import { maskObjects } from "../inspect/manifests.ts";
 import type { RenderedSources } from "./access.ts";
 import { type AppSnapshot, readLiveObjects, toSyncTarget } from "./app-detail.ts";
 import { loadRedactor } from "./display.ts";
+import { maskHelmSecrets } from "./helm-values.ts";
 import type { QueryScope } from "./live-query.ts";
 import { reviewSources } from "./preview.ts";
 
@@ -123,7 +124,7 @@ export async function listManagedResources(sources: RenderedSources, application
       normalizedLiveState: difference ? difference.before : live,
       predictedLiveState: difference ? difference.after : live,
     };
-    const texts = Object.entries(states).map(([name, each]) => [name, JSON.stringify(each ?? null)]);
+    const texts = Object.entries(states).map(([name, each]) => [name, JSON.stringify(maskHelmSecrets(each) ?? null)]);
     return {
       ...ref,
       ...Object.fromEntries(texts),

@@ -133,10 +133,11 @@ export class LiveQuery<T> {
       held?.abort();
       held = run;
       if (life.aborted) return;
+      const isNews = !("value" in result && this.result && "value" in this.result && result.value === last);
       if ("value" in result) last = result.value;
       else setTimeout(onChange, RETRY_AFTER).unref();
-      this.result = result;
-      for (const listener of [...this.#listeners]) listener(result);
+      if (isNews) this.result = result;
+      for (const listener of isNews ? [...this.#listeners] : []) listener(result);
       const pause = Math.min(PAUSE.most, Math.max(PAUSE.least, (performance.now() - began) * PAUSE.costFactor));
       const rested = new Promise((resolve) => setTimeout(resolve, pause).unref());
       const unlink = onAbort(life, onChange);

@@ -23,8 +23,12 @@ export interface AppRow extends AppTarget {
   readonly phase?: string;
   /** Whether that is a deletion, and not a sync. */
   readonly isDeletion?: boolean;
-  /** What it runs, and what its sources are at if that is something else. */
+  /** Whether a person has ended it, and whether it waits for one to confirm a prune. */
+  readonly isTerminated?: boolean;
+  readonly awaitsConfirmation?: boolean;
+  /** That of the last sync that succeeded, that of a later one that failed, and that of sources which differ from it. */
   readonly revision?: string;
+  readonly failedRevision?: string;
   readonly latestRevision?: string;
   readonly source?: string;
   readonly project?: string;

@@ -1,8 +1,9 @@
 /** Reads the list of all apps. */
 import type { Application } from "../../argo/api/application.ts";
-import { APPLICATION_SETS, APPLICATIONS, DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
+import { ANNOTATIONS, APPLICATION_SETS, APPLICATIONS, DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
 import { getController } from "../../argo/appset/ownership.ts";
 import type { ApplicationSet } from "../../argo/appset/spec.ts";
+import { isDnsLabel } from "../../core/app.ts";
 import { groupBy, memoize } from "../../core/collections.ts";
 import { getMessage } from "../../core/errors.ts";
 import type { KubeObject } from "../../core/object.ts";
@@ -11,8 +12,10 @@ import { listApps } from "../../engine/status.ts";
 import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
 import type { Cluster, Endpoint } from "../../kube/cluster.ts";
 import { toApplication } from "../applications.ts";
+import { getControllerNamespace } from "../inspect/inspector.ts";
 import type { AppSnapshot } from "./app-detail.ts";
 import type { LiveQuery, QueryScope } from "./live-query.ts";
+import { describeAbsence } from "./liveness.ts";
 import type { AppRow, AppTarget } from "./model.ts";
 import { toApplicationRow, toAppRow, toSetRow, toTargetKey } from "./rows.ts";
 
@@ -20,19 +23,24 @@ export interface OverviewEntry {
   readonly row: AppRow;
   /** Its Application, if it is one. */
   readonly application?: Application;
+  /** The namespace of its controller, if that is Fairlead's. */
+  readonly controller?: string;
 }
 
 export interface Overview {
   /** By the key of their target. An entry keeps its identity for as long as its Application does not change. */
   readonly entries: ReadonlyMap<string, OverviewEntry>;
-  /** What could not be listed. */
+  /** What could not be listed, and which controllers are not running. */
   readonly notes: readonly string[];
+  /** The namespaces of those controllers. */
+  readonly absentControllers: ReadonlySet<string>;
 }
 
 export interface OverviewOptions {
   readonly cluster: Cluster;
   /** The only namespaces to list. Default: all, or for a user who may not, the usual ones. */
   readonly namespaces?: readonly string[];
+  queryAbsence(controller: string): LiveQuery<boolean>;
   /** Looks at an app that `sync` deploys, on which no controller reports. Without it, those are left out. */
   inspectApp?(target: AppTarget): LiveQuery<AppSnapshot>;
 }
@@ -43,7 +51,8 @@ const ENTRIES = new WeakMap<KubeObject, OverviewEntry>();
 
 function toEntry(object: KubeObject): OverviewEntry {
   const application = toApplication(object);
-  return { application, row: toApplicationRow(application) };
+  const controller = application.metadata.annotations?.[ANNOTATIONS.observed] && getControllerNamespace(application);
+  return { application, controller, row: toApplicationRow(application) };
 }
 
 export async function readOverview(options: OverviewOptions, scope: QueryScope): Promise<Overview> {
@@ -96,6 +105,12 @@ export async function readOverview(options: OverviewOptions, scope: QueryScope):
   const setRows = sets.map((set) =>
     toSetRow(set as ApplicationSet, members.get(set.metadata.uid ?? "")?.map(({ row }) => row) ?? []),
   );
+  const controllers = [...new Set(own.map(({ controller }) => controller))].flatMap((each) =>
+    each && isDnsLabel(each) && (inspectApp || namespaces?.includes(each)) ? each : [],
+  );
+  const absences = await Promise.all(controllers.map((each) => scope.use(options.queryAbsence(each))));
+  const absentControllers = new Set(controllers.filter((_, index) => absences[index]));
+  notes.push(...Array.from(absentControllers, describeAbsence));
   const all = [...own, ...[...appRows, ...setRows].map((row) => ({ row }))];
-  return { entries: new Map(all.map((entry) => [toTargetKey(entry.row), entry])), notes };
+  return { entries: new Map(all.map((entry) => [toTargetKey(entry.row), entry])), notes, absentControllers };
 }

@@ -17,6 +17,7 @@ import { withoutCredentials } from "../../source/url.ts";
 import { reviewApplication } from "../inspect/diff.ts";
 import type { ApplicationAccess, RenderedSources } from "./access.ts";
 import { cutLines } from "./display.ts";
+import { maskHelmSecrets } from "./helm-values.ts";
 import type { PreviewedChange, PreviewedRevision, SyncPreview } from "./protocol.ts";
 
 type Findings = Omit<SyncPreview, "specHash" | "prunesByPolicy">;
@@ -58,7 +59,7 @@ function toChange(difference: Difference): PreviewedChange {
     key: toKey(ref),
     ref,
     action: action === "recreate" ? "update" : action,
-    lines: cutLines(formatUnifiedDiff(difference)),
+    lines: cutLines(formatUnifiedDiff(maskHelmSecrets(difference))),
   };
 }
 
@@ -96,7 +97,11 @@ async function compareSources(sources: RenderedSources, stored: Application, sig
   );
   const notTried = new Set(untried.map(toKey));
   const recreated = differences.flatMap(({ ref, action }) => (action === "recreate" ? ref : []));
+  const guarded = stored.status?.resources?.filter((each) => each.requiresDeletionConfirmation) ?? [];
   const notes = [
+    sources.inspected.resolved.projectContext.windowAt(sources.inspected.target.cluster.now(), "manual").closed,
+    guarded.length > 0 &&
+      `The sync will wait for a confirmation before it prunes ${formatRefs(guarded.map(({ group = "", ...ref }) => ({ ...ref, group })))}.`,
     state.excluded,
     recreated.length > 0 && `These would be deleted and made again: ${formatRefs(recreated)}.`,
     differences.some(({ ref }) => notTried.has(toKey(ref))) &&

@@ -32,6 +32,8 @@ export interface PageSession {
   readonly allowsAnonymous: boolean;
   /** The name of the OpenID provider, to which `GET /auth/login?return_url=` leads. */
   readonly provider?: string;
+  /** Whether a provider is set up, but wrongly. */
+  readonly isProviderBroken?: boolean;
   /** Whether any account has a password, for `POST /api/v1/session`. `POST /auth/logout` ends either kind of session. */
   readonly hasPasswords: boolean;
 }
@@ -44,17 +46,19 @@ export interface RowsUpdate {
   readonly removed: readonly string[];
   /** The cluster's address, which only `ui` tells. */
   readonly server?: string;
-  /** What could not be listed. */
+  /** What could not be listed, and which controllers are not running. */
   readonly notes: readonly string[];
 }
 
 /** What one viewer may do with one app. `sync` covers terminating and withdrawing, and `pause` a set's pause. */
-export type AppRights = Readonly<Record<"refresh" | "sync" | "rollback" | "pause" | "logs", boolean>>;
+export type AppRights = Readonly<Record<"refresh" | "sync" | "rollback" | "confirm" | "pause" | "logs", boolean>>;
 
 export interface AppView extends AppDetail {
   readonly may: AppRights;
   /** Its parent, its children, those that it depends on and those that depend on it, as far as the viewer may see them. */
   readonly relatives: readonly AppRow[];
+  /** Set if its controller is not running, as a sentence. */
+  readonly absence?: string;
   /** Only for a set with `RollingSync`. */
   readonly rollout?: Pick<SetRollout, "phase" | "message"> & { readonly isPaused: boolean };
 }
@@ -117,6 +121,8 @@ export interface PageActions {
   readonly rollback: { readonly id: number; readonly prune: boolean };
   /** Ends the operation that runs, or withdraws the request that waits. */
   readonly terminate: Record<string, never>;
+  /** Lets the running sync prune what asks for confirmation. */
+  readonly confirm: Record<string, never>;
   readonly pause: Record<string, never>;
   readonly resume: Record<string, never>;
 }

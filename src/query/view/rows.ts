@@ -1,11 +1,25 @@
 /** An app in one line, and its history. Pure. */
 
-import { type Application, getRevisions, getSources, type OperationInitiator } from "../../argo/api/application.ts";
+import {
+  type Application,
+  getRevisions,
+  getSources,
+  type OperationInitiator,
+  type RevisionFields,
+} from "../../argo/api/application.ts";
 import { findLastSucceeded, parseHistory } from "../../argo/api/history.ts";
 import { ANNOTATIONS, IN_CLUSTER, IN_CLUSTER_NAME } from "../../argo/api/names.ts";
-import { getRequestId, hasFailed, isAwaitingRetry, isRollback, isRunning } from "../../argo/api/operation.ts";
+import {
+  getApprovalTime,
+  getRequestId,
+  hasFailed,
+  isAwaitingRetry,
+  isRollback,
+  isRunning,
+} from "../../argo/api/operation.ts";
 import { formatRevisions, NO_STEP, parseRolloutState } from "../../argo/api/rollout.ts";
 import type { ApplicationSet } from "../../argo/appset/spec.ts";
+import { TERMINATED } from "../../argo/operation/state.ts";
 import { findParentKey, toRolloutNode } from "../../argo/rollout/graph.ts";
 import { identifyTrouble, parseCause, splitMessage } from "../../argo/status/cause.ts";
 import {
@@ -87,13 +101,21 @@ function describeCause(application: Application): string | undefined {
   return toFirstLine(findReportedCause(application) ?? formatOutOfSync(findOutOfSync(application)));
 }
 
-/** What it runs is what its last sync took, unless later commits have left its manifests as they were. */
-function describeRevisions(application: Application): Pick<AppRow, "revision" | "latestRevision"> {
-  const latest = formatRevisions(getRevisions(application.status?.sync)) || undefined;
-  if (getReportedSync(application) === "Synced" && !hasFailed(application.status?.operationState))
-    return { revision: latest };
-  const revision = formatRevisions(getRevisions(findLastSucceeded(parseHistory(application)))) || undefined;
-  return { revision, latestRevision: latest === revision ? undefined : latest };
+function describeRevisions(application: Application): Pick<AppRow, "revision" | "failedRevision" | "latestRevision"> {
+  const format = (fields: RevisionFields | undefined) => formatRevisions(getRevisions(fields)) || undefined;
+  const [history, latest] = [parseHistory(application), format(application.status?.sync)];
+  const isSynced = getReportedSync(application) === "Synced";
+  const revision = history.length === 0 && isSynced ? latest : format(findLastSucceeded(history));
+  const failedRevision = history.at(-1)?.failure === undefined ? undefined : format(history.at(-1));
+  const isNew = !isSynced && latest !== revision && latest !== failedRevision;
+  return { revision, failedRevision, latestRevision: isNew ? latest : undefined };
+}
+
+function awaitsConfirmation(application: Application): boolean {
+  const { operationState: state, resources = [] } = application.status ?? {};
+  if (state?.phase !== "Running" || !state.operation.sync?.prune) return false;
+  const isApproved = (getApprovalTime(application) ?? 0) >= Date.parse(state.startedAt);
+  return !isApproved && resources.some((each) => each.requiresDeletionConfirmation);
 }
 
 function findWaitingRequest(application: Application): WaitingRequest | undefined {
@@ -152,6 +174,8 @@ function summarizeStatus(application: Application): Omit<AppRow, keyof AppTarget
     ...(deletionTimestamp
       ? { phase: "running", isDeletion: true, changedAt: deletionTimestamp }
       : { phase: state?.phase.toLowerCase(), changedAt: state?.finishedAt ?? state?.startedAt }),
+    isTerminated: state?.message === TERMINATED || undefined,
+    awaitsConfirmation: awaitsConfirmation(application) || undefined,
     ...describeRevisions(application),
     source: withoutCredentials(sources.join(", ")),
     cause: describeCause(application),

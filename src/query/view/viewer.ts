@@ -1,6 +1,6 @@
 import type { Application } from "../../argo/api/application.ts";
 import { APPLICATIONS } from "../../argo/api/names.ts";
-import { withChildAbort } from "../../core/abort.ts";
+import { createChildAbort } from "../../core/abort.ts";
 import { Limiter } from "../../core/limiter.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { streamLogs } from "../inspect/logs/logs.ts";
@@ -9,6 +9,7 @@ import type { ApplicationAccess } from "./access.ts";
 import { type AppSnapshot, createExplainRequest, readAppSnapshot } from "./app-detail.ts";
 import { watchDestination } from "./destination.ts";
 import { LiveQueries, LiveQuery, type QueryHost, type QueryScope } from "./live-query.ts";
+import { isControllerAbsent } from "./liveness.ts";
 import type { AppTarget, ResourceDetail } from "./model.ts";
 import { type Overview, readOverview } from "./overview.ts";
 import { readResourceDetail } from "./resource-detail.ts";
@@ -45,7 +46,12 @@ export class Viewer {
     this.#resources = new LiveQueries(host);
     // The apps that `sync` deploys have no project, and so no role could be given a right to them.
     const inspectApp = access.isShared ? undefined : (target: AppTarget) => this.queryApp(target);
-    this.overview = new LiveQuery(host, (scope) => readOverview({ cluster, namespaces, inspectApp }, scope));
+    const absences = new LiveQueries<boolean>(host);
+    const queryAbsence = (namespace: string) =>
+      absences.ensure(namespace, (scope) => isControllerAbsent(cluster, namespace, scope));
+    this.overview = new LiveQuery(host, (scope) =>
+      readOverview({ cluster, namespaces, inspectApp, queryAbsence }, scope),
+    );
   }
 
   queryApp({ type, namespace, name }: AppTarget): LiveQuery<AppSnapshot> {
@@ -67,35 +73,34 @@ export class Viewer {
   }
 
   /** Reads or follows the logs of an app's pods. Each reader has streams of its own, which no watch can share. */
-  streamLogs(
+  async streamLogs(
     target: AppTarget,
     options: Omit<ApplicationLogOptions, "name" | "signal">,
     { signal: given, warn }: { readonly signal: AbortSignal; warn(message: string): void },
   ): Promise<void> {
-    return withChildAbort([given, this.host.signal], async (run) => {
-      const { signal } = run;
-      const scope = this.host.createScope(signal);
-      try {
-        const snapshot = await scope.use(this.queryApp(target));
-        const { destination, application } = snapshot.stored ?? {};
-        if (!destination) return warn("Its objects cannot be read.");
-        const { forbids = () => undefined } = destination;
-        const live = {
-          application: application ?? toStandIn(snapshot),
-          cluster: watchDestination(destination, scope),
-          forbids,
-        };
-        await streamLogs(
-          { ...live, signal, warn },
-          { ...options, name: target.name },
-          application && scope.watch(this.cluster),
-        );
-      } catch (error) {
-        if (!given.aborted) throw error;
-      } finally {
-        run.abort();
-      }
-    });
+    const run = createChildAbort(given, this.host.signal);
+    const { signal } = run;
+    const scope = this.host.createScope(signal);
+    try {
+      const snapshot = await scope.use(this.queryApp(target));
+      const { destination, application } = snapshot.stored ?? {};
+      if (!destination) return warn("Its objects cannot be read.");
+      const { forbids = () => undefined } = destination;
+      const live = {
+        application: application ?? toStandIn(snapshot),
+        cluster: watchDestination(destination, scope),
+        forbids,
+      };
+      await streamLogs(
+        { ...live, signal, warn },
+        { ...options, name: target.name },
+        application && scope.watch(this.cluster),
+      );
+    } catch (error) {
+      if (!given.aborted) throw error;
+    } finally {
+      run.abort();
+    }
   }
 }
 

@@ -26,7 +26,7 @@ import {
 } from "../../argo/status/summary.ts";
 import { DELETING } from "../../argo/status/wording.ts";
 import { withDeadline } from "../../core/deadline.ts";
-import { FairleadError } from "../../core/errors.ts";
+import { FairleadError, truncateList } from "../../core/errors.ts";
 import { formatRef, type ObjectRef, toKindKey } from "../../core/identity.ts";
 import { isBuiltInGroup, LEASE } from "../../core/kinds.ts";
 import { createRedactor, type Redact } from "../../core/redact.ts";
@@ -138,7 +138,7 @@ function noteEndlessWaits(members: readonly ArgoResource[], home: string): Expla
 
 function noteDrift(members: readonly ArgoResource[], home: string): ExplanationNote[] {
   const note = (heading: string, those: readonly ArgoResource[]): ExplanationNote[] => {
-    const names = those.map(({ ref }) => formatRef(ref, home)).join(", ");
+    const names = truncateList(those.map(({ ref }) => formatRef(ref, home))).join(", ");
     return names ? [{ problem: false, message: `${heading}: ${names}.` }] : [];
   };
   const live = members.filter((each) => each.live);

@@ -44,7 +44,9 @@ function findReportedState(object: TreeObject): State | undefined {
 function judgeByStatus(object: TreeObject, state: State): Verdict {
   const own = assessOwnState(object);
   const cause = own.cause ?? (isApplication(object) ? findReportedCause(object) : undefined);
-  const waiting = object.metadata.deletionTimestamp ? "is being deleted" : `is waiting for ${own.summary}`;
+  const waiting = object.metadata.deletionTimestamp
+    ? "is being deleted"
+    : `is waiting for ${own.summary}`.replace("for it to", "to");
   return {
     state,
     reason: state === "stalled" ? "Degraded" : state === "suspended" ? "Paused" : "Reconciling",

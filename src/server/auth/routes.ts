@@ -6,9 +6,10 @@ import { canLogIn } from "../../argo/auth/accounts.ts";
 import type { Log } from "../../controller/options.ts";
 import { parseJson } from "../../core/json.ts";
 import type { PageSession } from "../../query/view/protocol.ts";
+import { readBody } from "../body.ts";
 import { HttpError, toFailure } from "../errors.ts";
 import { formatNotice } from "../page/assets.ts";
-import { type RequestContext, readBody, type ServerEnv } from "../services.ts";
+import type { RequestContext, ServerEnv } from "../services.ts";
 import type { Authenticator } from "./authenticator.ts";
 import { clearSession, getCookieOptions, isLoopback, readCredentials, storeSession } from "./cookies.ts";
 
@@ -116,6 +117,7 @@ export function createAuthRoutes(auth: Authenticator, namespaces: readonly strin
       user,
       allowsAnonymous,
       provider: oidc?.name,
+      isProviderBroken: auth.settings.isProviderBroken || undefined,
       hasPasswords: hasPasswords(),
     } satisfies PageSession);
   });

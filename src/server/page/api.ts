@@ -8,10 +8,11 @@ import { readPreview } from "../../query/view/preview.ts";
 import type { LogUpdate, StreamEvent, SyncPreview } from "../../query/view/protocol.ts";
 import { toTargetKey } from "../../query/view/rows.ts";
 import { Actions } from "../actions.ts";
+import { readBody, WHOLE_NUMBER } from "../body.ts";
 import { type AccessSubject, type Action, requirePermission } from "../caller.ts";
 import { HttpError } from "../errors.ts";
 import { followLog, type LogBatch } from "../logs.ts";
-import { type RequestContext, readBody, type ServerEnv, type ServerServices, WHOLE_NUMBER } from "../services.ts";
+import type { RequestContext, ServerEnv, ServerServices } from "../services.ts";
 import type { StreamOptions } from "../stream.ts";
 import { followApp, followResource, followRows, formatFailure, toPageJson } from "./views.ts";
 
@@ -93,6 +94,7 @@ export function createPageRoutes(services: ServerServices): Hono<ServerEnv> {
     sync: async (own, context) => own.sync(await readBody(context, SYNC)),
     rollback: async (own, context) => own.rollBack(await readBody(context, ROLLBACK)),
     terminate: (own) => own.terminate(),
+    confirm: (own) => own.confirmPruning(),
     pause: (own) => own.setPaused(true),
     resume: (own) => own.setPaused(false),
   };

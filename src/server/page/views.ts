@@ -3,6 +3,7 @@ import { stripVTControlCharacters } from "node:util";
 import { memoize } from "../../core/collections.ts";
 import { type AppSnapshot, ViewNotFoundError } from "../../query/view/app-detail.ts";
 import type { LiveQuery } from "../../query/view/live-query.ts";
+import { describeAbsence } from "../../query/view/liveness.ts";
 import type { AppRow, AppTarget, ResourceDetail } from "../../query/view/model.ts";
 import type { Overview } from "../../query/view/overview.ts";
 import type { AppView, StreamEvent } from "../../query/view/protocol.ts";
@@ -161,10 +162,18 @@ export function followApp(viewer: Viewer, target: AppTarget): StreamSource {
         refresh: isApplication && principal.may("refresh", row),
         sync: isApplication && principal.may("sync", row),
         rollback: isApplication && principal.may("rollback", row),
+        confirm: isApplication && principal.may("confirm", row),
         pause: rollout !== undefined && principal.may("pause", row),
         logs: principal.may("logs", row),
       };
-      const own: Omit<AppView, keyof typeof detail> = { may, rollout, relatives: listRelatives(row, overview, rights) };
+      const controller = overview.entries.get(toTargetKey(row))?.controller ?? "";
+      const absence = overview.absentControllers.has(controller) ? describeAbsence(controller) : undefined;
+      const own: Omit<AppView, keyof typeof detail> = {
+        may,
+        rollout,
+        absence,
+        relatives: listRelatives(row, overview, rights),
+      };
       return `${memoize(DETAIL_JSON, snapshot, () => toPageJson(detail)).slice(0, -1)},${toPageJson(own).slice(1)}`;
     });
   };

@@ -10,14 +10,16 @@ import { maskObjects } from "../../query/inspect/manifests.ts";
 import { getProjectName } from "../../query/inspect/stand-ins.ts";
 import type { AppSnapshot } from "../../query/view/app-detail.ts";
 import { listManagedResources, readEvents, readResourceTree } from "../../query/view/argo-resources.ts";
+import { maskHelmSecrets } from "../../query/view/helm-values.ts";
 import type { QueryScope } from "../../query/view/live-query.ts";
 import { withRevisions } from "../../query/view/preview.ts";
 import { toApplicationRow } from "../../query/view/rows.ts";
 import { Actions } from "../actions.ts";
+import { readBody, WHOLE_NUMBER } from "../body.ts";
 import { type Action, requirePermission } from "../caller.ts";
 import { HttpError } from "../errors.ts";
 import { followLog } from "../logs.ts";
-import { type RequestContext, readBody, type ServerEnv, type ServerServices, WHOLE_NUMBER } from "../services.ts";
+import type { RequestContext, ServerEnv, ServerServices } from "../services.ts";
 import type { StreamOptions } from "../stream.ts";
 import { compileSelection, listProjects, parseName, toApplicationJson } from "./selection.ts";
 import { followApplications, formatGatewayError, formatLogEntries, parseLogQuery } from "./streams.ts";
@@ -176,7 +178,10 @@ export function createApplicationRoutes(services: ServerServices, home: string):
       manifests.map(({ object }) => object),
       secrets,
     );
-    return context.json({ manifests: shown.map((each) => JSON.stringify(each)), revision: rendered[0] });
+    return context.json({
+      manifests: shown.map((each) => JSON.stringify(maskHelmSecrets(each))),
+      revision: rendered[0],
+    });
   });
 
   routes.get("/applications/:name/managed-resources", async (context) => {

@@ -5,6 +5,7 @@ import { memoize } from "../../core/collections.ts";
 import { getText, mapStrings } from "../../core/json.ts";
 import { matchesSelector, parseSelector } from "../../core/view.ts";
 import { withoutManagedFields } from "../../kube/cache/informer.ts";
+import { maskHelmSecrets } from "../../query/view/helm-values.ts";
 import type { AppTarget } from "../../query/view/model.ts";
 import type { Overview, OverviewEntry } from "../../query/view/overview.ts";
 import { toRepoIdentity, withoutCredentials } from "../../source/url.ts";
@@ -13,10 +14,12 @@ import { HttpError } from "../errors.ts";
 
 const SHOWN = new WeakMap<Application, string>();
 
-/** An Application as JSON, with no login in any URL. */
+/** An Application as JSON, with no login in any URL and no secret among its Helm values. */
 export function toApplicationJson(application: Application): string {
   const hide = (text: string): string => (text.includes("://") ? withoutCredentials(text) : text);
-  return memoize(SHOWN, application, () => JSON.stringify(mapStrings(withoutManagedFields(application), hide)));
+  return memoize(SHOWN, application, () =>
+    JSON.stringify(mapStrings(maskHelmSecrets(withoutManagedFields(application)), hide)),
+  );
 }
 
 export function listProjects(request: HonoRequest): string[] {

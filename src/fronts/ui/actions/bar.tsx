@@ -41,6 +41,18 @@ export function WaitingRequestNotice({ view: { row, may } }: { view: AppView }):
   );
 }
 
+/** What a running sync waits for, where that is no object of the app. */
+export function RunningNotice({ view: { row, may, operation, troubles } }: { view: AppView }): ReactNode {
+  const [headline] = operation?.message?.split("\n") ?? [];
+  if (row.phase !== "running" || !headline || (troubles.length > 0 && !row.awaitsConfirmation)) return null;
+  const action = row.awaitsConfirmation && may.confirm && <ConfirmButton target={row} action="confirm" />;
+  return (
+    <Callout tone="later" heading="Syncing" action={action}>
+      <p>{headline}</p>
+    </Callout>
+  );
+}
+
 export function RolloutNotice({ view: { rollout, troubles } }: { view: AppView }): ReactNode {
   if (!rollout) return null;
   // After its first sentence, a stopped rollout's message repeats the root cause that the page shows below it.

@@ -24,6 +24,12 @@ const ACTIONS = {
     question: "Withdraw the request for",
     effect: "The request is removed, and no controller will run it.",
   },
+  confirm: {
+    request: "confirm",
+    label: "Confirm",
+    question: "Confirm the pruning for",
+    effect: "The sync deletes the objects that have left the source and ask for a confirmation.",
+  },
   pause: {
     request: "pause",
     label: "Pause",

@@ -49,7 +49,8 @@ function DeployDialog({ view, historyId, onClose }: DeployProps & { onClose(): v
       <p className="dim">
         {row.revision && (
           <>
-            It runs <code>{row.revision}</code>.{" "}
+            {row.failedRevision ? `The sync of ${row.failedRevision} has failed, on top of ` : "It runs "}
+            <code>{row.revision}</code>.{" "}
           </>
         )}
         The diffs go from the cluster (−) to what would be deployed (+).

@@ -1,7 +1,7 @@
 /** Turns rows into a graph across apps: each parent with its children by stage, and what depends on what. */
 import { groupBy } from "../../../core/collections.ts";
 import type { AppRow, GraphLink, HealthStatus } from "../../../query/view/model.ts";
-import { formatOperation, hasFailed, TYPE_NAMES } from "../ranking.ts";
+import { formatOperation, hasFailed, isFailing, TYPE_NAMES } from "../ranking.ts";
 import { toAppPath } from "../route.ts";
 import type { Band, DrawnNode } from "./fold.ts";
 
@@ -26,7 +26,6 @@ export interface Relations {
 }
 
 const toPath = (application: string): string => `application/${application}`;
-const isFailing = (row: AppRow): boolean => row.health === "Degraded" || hasFailed(row);
 const listAwaited = ({ dependsOn = [], heldBy }: AppRow): string[] =>
   [...new Set([...dependsOn, ...(heldBy ? [heldBy] : [])])].map(toPath);
 

@@ -2,7 +2,14 @@
 import { type ReactNode, useMemo } from "react";
 import type { AppRow } from "../../../query/view/model.ts";
 import { AppGraph } from "../graph/app-graph.tsx";
-import { filterRows, formatSharedCause, groupByCause, type RowGroup, rankRows } from "../ranking.ts";
+import {
+  filterRows,
+  formatSharedCause,
+  groupByCause,
+  noteFailingChildren,
+  type RowGroup,
+  rankRows,
+} from "../ranking.ts";
 import { type PageRoute, toAppPath, toHref, toHrefWith } from "../route.ts";
 import { useReducedStream } from "../stream.ts";
 import { EmptyState, getTone, Icon, Loaded } from "../widgets.tsx";
@@ -89,7 +96,7 @@ function Matches({ rows, route }: ListProps): ReactNode {
 }
 
 function Overview({ rowSet: { rows, notes, server }, route }: { rowSet: RowSet; route: PageRoute }): ReactNode {
-  const ranked = useMemo(() => rankRows(rows.values()), [rows]);
+  const ranked = useMemo(() => rankRows(noteFailingChildren([...rows.values()])), [rows]);
   const shown = useMemo(() => filterRows(ranked, route.query), [ranked, route]);
   const isGraph = route.query.view === "graph";
   return (

@@ -31,6 +31,11 @@ export function AppListItem({ row, isGrouped }: { row: AppRow; isGrouped?: boole
         </span>
         <span className="row-revision dim">
           {row.revision && <code>{row.type === "app" ? `rev ${row.revision}` : row.revision}</code>}
+          {row.failedRevision && (
+            <span className="latest apart">
+              failed <code>{row.failedRevision}</code>
+            </span>
+          )}
           {row.latestRevision && (
             <span className="latest apart">
               latest <code>{row.latestRevision}</code>

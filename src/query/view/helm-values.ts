@@ -1,0 +1,43 @@
+/** Hides the secrets among the Helm values that an Application holds in its spec, its status and its history. Pure. */
+import { ANNOTATIONS } from "../../argo/api/names.ts";
+import { getText, isFields, isSameJson } from "../../core/json.ts";
+import { toDisplayYaml } from "../../core/yaml.ts";
+import { tryParseYaml } from "../../source/parse/manifests.ts";
+
+const MASK = "***";
+/** It goes by names, since scripts read the other values, such as an image's tag. */
+const SECRET_NAME = /pass|pwd|secret|token|credential|key(?!cloak|s?\.)|dsn|connection_?string/i;
+/** The first repeats the whole object, and the second may set the values of a chart's Secret. */
+const OPAQUE = ["kubectl.kubernetes.io/last-applied-configuration", ANNOTATIONS.patches];
+
+function maskValues(value: unknown, isSecret = false): unknown {
+  if (Array.isArray(value)) return value.map((each) => maskValues(each, isSecret));
+  if (!isFields(value)) return isSecret && typeof value !== "boolean" && value !== null ? MASK : value;
+  // Parameters and environment variables are pairs of a name and a value.
+  const isPair = "value" in value && SECRET_NAME.test(getText(value, "name") ?? "");
+  const mask = ([key, each]: [string, unknown]) => [
+    key,
+    maskValues(each, isSecret || SECRET_NAME.test(key) || (isPair && key === "value")),
+  ];
+  return Object.fromEntries(Object.entries(value).map(mask));
+}
+
+function maskYaml(text: string): string {
+  const documents = tryParseYaml(text);
+  if (!documents) return MASK;
+  const masked = documents.map((each) => maskValues(each));
+  return isSameJson(masked, documents) ? text : masked.map((each) => toDisplayYaml(each as object)).join("---\n");
+}
+
+export function maskHelmSecrets<T>(value: T, parent = ""): T {
+  if (Array.isArray(value)) return value.map((each) => maskHelmSecrets(each)) as T;
+  if (!isFields(value)) return value;
+  const mask = (key: string, field: unknown): unknown => {
+    if (parent === "annotations") return OPAQUE.includes(key) ? MASK : field;
+    if (parent === "helm" && key === "values" && typeof field === "string") return maskYaml(field);
+    return parent === "helm" && ["valuesObject", "parameters"].includes(key)
+      ? maskValues(field)
+      : maskHelmSecrets(field, key);
+  };
+  return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, mask(key, field)])) as T;
+}

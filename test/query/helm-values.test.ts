@@ -1,0 +1,21 @@
+import { expect, test } from "vitest";
+import { maskHelmSecrets } from "../../src/query/view/helm-values.ts";
+
+const pair = (name: string, value: string) => ({ name, value });
+
+test.for([
+  [
+    { parameters: [pair("db.password", "x"), pair("image.tag", "2")] },
+    { parameters: [pair("db.password", "***"), pair("image.tag", "2")] },
+  ],
+  [
+    { valuesObject: { secrets: { a: 1, on: true }, keycloak: { tag: "2" } } },
+    { valuesObject: { secrets: { a: "***", on: true }, keycloak: { tag: "2" } } },
+  ],
+  [{ valuesObject: { env: [pair("API_KEY", "x")] } }, { valuesObject: { env: [pair("API_KEY", "***")] } }],
+  [{ values: "token: x\ntag: two\n" }, { values: expect.stringMatching(/^(?!.*x)(?=.*tag: two)/s) }],
+  [{ values: "tag: 2 # as it is\n" }, { values: "tag: 2 # as it is\n" }],
+  [{ values: "password: [x" }, { values: "***" }],
+])("%j is shown as %j", ([helm, shown]) => {
+  expect(maskHelmSecrets({ status: { history: [{ source: { helm } }] } }).status.history[0].source.helm).toEqual(shown);
+});
