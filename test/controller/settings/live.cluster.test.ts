@@ -35,7 +35,7 @@ test.concurrent("follows projects and Secrets by watch alone", async ({ app }) =
   expect(onChange).not.toHaveBeenCalled();
   const listed = proxy.requests.filter(({ watch }) => !watch).length;
 
-  await app.patch("AppProject/shop", { metadata: { annotations: { note: "no change" } } });
+  await app.patch("AppProject/shop", { metadata: { generateName: "no-change-" } });
   await app.patch("AppProject/shop", { spec: { sourceRepos: [REPO] } });
   expect((await eventually(resolved)).target.reader).toBe(cluster);
   expect(onChange).toHaveBeenCalledTimes(1);
@@ -136,7 +136,7 @@ test.concurrent("fails to open without the CRD or a right, and tells of a right 
 
   const second = await prepare(app);
   await second.open();
-  await eventually(() => expect(second.proxy.openWatches).toBe(11));
+  await eventually(() => expect(second.proxy.openWatches).toBe(13));
   second.proxy.intercept(() => ({ status: 403 }));
   second.proxy.dropWatches();
   await eventually(() => expect(second.onFatal.mock.calls).toMatchObject([[{ code: "denied" }]]));

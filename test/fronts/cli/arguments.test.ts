@@ -95,7 +95,7 @@ describe("the built program", () => {
 
 describe("completion", () => {
   it.each([
-    ["s", ["sync", "status", "sandbox"]],
+    ["s", ["sync", "status", "server", "sandbox"]],
     ["_", []],
     ["sandbox ", ["up", "down", "help"]],
     ["-n sync st", ["status"]],

@@ -30,7 +30,7 @@ test("a report has the result, the cause and the diff, and no secret", async ({ 
     `### ✓ ${app.namespace}/shop is the same as its manifests\n`,
   );
   copies.data.url = "https://me:hunter8@example.com";
-  expect((await reportOf("diff", app.namespace, objects)).report).toContain("only values that are hidden here differ");
+  expect((await reportOf("diff", app.namespace, objects)).report).toContain("***@example.com (after)");
 });
 
 test("a refusal is reported too, and a report that cannot be written stops the sync first", async ({ app }) => {
