@@ -2,7 +2,7 @@
 import { expect, inject } from "vitest";
 import { labelledSecret, test } from "../controller/e2e/gitops.ts";
 import { eventually } from "../support/app.ts";
-import { annotated, configMap, deployment, inWave, job, object, secret } from "../support/objects.ts";
+import { annotated, configMap, deployment, hook, inWave, job, object, secret } from "../support/objects.ts";
 import { startProxy } from "../support/proxy.ts";
 import { createSettings, serve } from "./serve.ts";
 
@@ -110,6 +110,21 @@ test("what has left the source can be looked at, and a prune that asks for it ca
   await eventually(() => expect(page.latest().row.awaitsConfirmation).toBe(true));
   await sam.send(`${path}/confirm`, { body: {} });
   await eventually(async () => expect(await app.get("ConfigMap/old")).toBeUndefined());
+});
+
+test("a hook that fails is the one cause, and what is behind it is held", async ({ gitops }) => {
+  await Promise.all([
+    gitops.commit([hook("PreSync", job("migrate", { tag: "crash" }, { backoffLimit: 0 })), configMap("later")]),
+    gitops.start(),
+  ]);
+  await createSettings(gitops);
+  await gitops.home.create(gitops.manifest({ project: "shop", syncPolicy: {} }));
+  await gitops.sync().catch(() => undefined);
+  const page = await (await (await serve(gitops)).as("sam")).stream(
+    `/api/page/application/${gitops.home.namespace}/shop`,
+  );
+  await eventually(() => expect(page.latest().troubles).toMatchObject([{ verdict: { subject: { name: "migrate" } } }]));
+  expect(page.latest().nodes.find(({ ref }) => ref.name === "later").state).toBe("held");
 });
 
 test("a parent leads to its child's cause, as far as each viewer may see that and its log", async ({ gitops }) => {
