@@ -4,6 +4,7 @@ import { FairleadError } from "../core/errors.ts";
 import { type ObjectRef, toKey } from "../core/identity.ts";
 import { getList, getText } from "../core/json.ts";
 import type { Application, ApplicationStatus, ResourceName } from "./api/application.ts";
+import { toResourceRef } from "./api/application.ts";
 import { APPLICATION_SETS, APPLICATIONS } from "./api/names.ts";
 import { isRunning } from "./api/operation.ts";
 import { parseApplicationStatus } from "./api/schema.ts";
@@ -108,5 +109,5 @@ export function createOwnershipIndex(
 /** The objects that an Application's status lists. */
 export function listResources({ status }: Application): ObjectRef[] {
   const { resources = [] } = parseApplicationStatus(status);
-  return resources.map(({ group = "", kind, namespace, name }) => ({ group, kind, namespace, name }));
+  return resources.map(toResourceRef);
 }

@@ -1,5 +1,7 @@
 /** The `config` of a cluster's Secret, as Argo CD writes it: the way to the server, and the logins that run no program. */
+
 import * as z from "zod/mini";
+import { formatBasicAuth } from "../core/basic-auth.ts";
 import { FairleadError } from "../core/errors.ts";
 import { parseJson } from "../core/json.ts";
 import { checkKeyPair } from "./kubeconfig/files.ts";
@@ -56,7 +58,7 @@ export function parseStaticCredentials(config: ClusterConfig): CredentialSource 
   const [cert, key] = [decodePem(tls.certData, "certData"), decodePem(tls.keyData, "keyData")];
   const problem = checkKeyPair(cert, key);
   if (problem) throw createConfigError(`config.tlsClientConfig has ${problem}`);
-  const basic = username ? `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}` : undefined;
+  const basic = username ? formatBasicAuth(username, password) : undefined;
   const authorization = bearerToken ? `Bearer ${bearerToken}` : basic;
   return authorization || cert ? async () => ({ authorization, cert, key }) : undefined;
 }

@@ -1,4 +1,5 @@
 /** Sends a service's HTTP requests. It follows no redirect, since only the configuration may choose an address. */
+import { formatBasicAuth } from "../core/basic-auth.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { getText } from "../core/json.ts";
 import type { Labels } from "../core/object.ts";
@@ -18,9 +19,7 @@ export interface ServiceRequest extends HttpRequest {
 }
 
 export function toBasicAuth(login: { username: string; password: string } | undefined): Record<string, string> {
-  return login
-    ? { authorization: `Basic ${Buffer.from(`${login.username}:${login.password}`).toString("base64")}` }
-    : {};
+  return login ? { authorization: formatBasicAuth(login.username, login.password) } : {};
 }
 
 /** The receiver's own reason. A page of HTML has none, and a receiver may repeat the address and the login. */

@@ -1,4 +1,5 @@
 /** Sends JSON requests to one host's API. The token goes to that origin, and to no other. */
+import { formatBasicAuth } from "../core/basic-auth.ts";
 import { getMessage } from "../core/errors.ts";
 import { parseJson, toDigest } from "../core/json.ts";
 import { createValueRedactor, MASK } from "../core/redact.ts";
@@ -56,7 +57,7 @@ async function readAnswer({ status, headers, body }: HttpAnswer): Promise<Answer
 }
 
 function toAuthorization({ value, username }: ScmToken): string {
-  return username ? `Basic ${Buffer.from(`${username}:${value}`).toString("base64")}` : `Bearer ${value}`;
+  return username ? formatBasicAuth(username, value) : `Bearer ${value}`;
 }
 
 /** The query of the next page. The rest of the link is dropped: behind a proxy it names another origin. */

@@ -1,14 +1,14 @@
 /** What a caller can have done to an Application or a set. Each is checked against their rights, and recorded. */
-import { type Application, getRevisions } from "../argo/api/application.ts";
+import type { Application } from "../argo/api/application.ts";
 import { APPLICATION_SETS, APPLICATIONS } from "../argo/api/names.ts";
-import { isAutomated, isPinned } from "../argo/api/operation.ts";
+import { isAutomated, isOtherRevision } from "../argo/api/operation.ts";
 import { formatRevisions } from "../argo/api/rollout.ts";
 import type { ApplicationSet } from "../argo/appset/spec.ts";
 import type { OnBehalf, SyncApplicationOptions } from "../client/applications/options.ts";
 import { rollbackApplication, setRolloutPaused } from "../client/applications/rollouts.ts";
 import { approveDeletion, getApplication, syncApplication, terminateOperation } from "../client/applications/writes.ts";
 import { formatApp } from "../core/app.ts";
-import { withDeadline } from "../core/deadline.ts";
+import { type Deadline, withDeadline } from "../core/deadline.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import type { KubeObject } from "../core/object.ts";
 import { formatTimestamp } from "../core/units.ts";
@@ -26,11 +26,12 @@ export type SyncRequest = Pick<SyncApplicationOptions, "prune" | "dryRun" | "res
 const toAccessSubject = ({ type }: AppTarget, object: KubeObject): AccessSubject =>
   type === "application" ? toApplicationRow(toApplication(object)) : toSetRow(object as ApplicationSet, []);
 
-/** One caller's actions on one Application or set. */
+/** The actions of one request on one Application or set. */
 export class Actions {
   readonly #services: ServerServices;
   readonly #principal: Principal;
   readonly #target: AppTarget;
+  #reading: Promise<KubeObject | undefined> | undefined;
 
   constructor(services: ServerServices, principal: Principal, target: AppTarget) {
     this.#services = services;
@@ -38,7 +39,7 @@ export class Actions {
     this.#target = target;
   }
 
-  /** Reads it from the API server, so that neither the check nor a script's next step goes by a stale copy. */
+  /** Reads it from the API server, once, so that neither the check nor a script's next step goes by a stale copy. */
   async read(action: Action): Promise<Application> {
     const { cluster, access, namespaces } = this.#services.viewer;
     const { type, name, namespace } = this.#target;
@@ -47,7 +48,8 @@ export class Actions {
       api: type === "application" ? APPLICATIONS : APPLICATION_SETS,
     };
     const isServed = type !== "app" && !(access.isShared && !namespaces?.includes(namespace));
-    const found = isServed ? await this.#run((signal) => cluster.get(address, { signal })) : undefined;
+    if (isServed) this.#reading ??= this.#run((signal) => cluster.get(address, { signal }));
+    const found = await this.#reading;
     const subject = found && toAccessSubject(this.#target, found);
     requirePermission(this.#principal, action, access.isShared ? subject : this.#target);
     if (!found)
@@ -58,15 +60,12 @@ export class Actions {
   async refresh(refresh: "normal" | "hard"): Promise<Application> {
     await this.read("refresh");
     const { cluster } = this.#services.viewer;
-    return withDeadline({ timeout: READ_TIMEOUT }, (signal, deadline) =>
-      getApplication(cluster, { ...this.#target, refresh, signal, deadline }),
-    );
+    return this.#run((signal, deadline) => getApplication(cluster, { ...this.#target, refresh, signal, deadline }));
   }
 
   async sync({ revisions, specHash, syncStrategy, info, ...options }: SyncRequest): Promise<Application> {
     const first = await this.read("sync");
-    const isOther = (application: Application): boolean =>
-      isPinned(application, { revisions }) && revisions.join() !== getRevisions(application.status?.sync).join();
+    const isOther = (application: Application): boolean => isOtherRevision(application, { revisions });
     const may = (action: Action): boolean => this.#principal.may(action, toApplicationRow(first));
     const { syncOptions = first.spec.syncPolicy?.syncOptions } = options;
     if (syncOptions?.some((each) => /^\s*replace\s*=\s*true\s*$/i.test(each)) && !may("replace"))
@@ -143,7 +142,7 @@ export class Actions {
     await this.#record(set, "ResourceUpdated", `${isPaused ? "paused" : "resumed"} the rollout`);
   }
 
-  #run<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  #run<T>(work: (signal: AbortSignal, deadline: Deadline) => Promise<T>): Promise<T> {
     return withDeadline({ timeout: READ_TIMEOUT }, work);
   }
 

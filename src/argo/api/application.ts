@@ -1,3 +1,4 @@
+import type { ObjectRef } from "../../core/identity.ts";
 import { isFields, toJson } from "../../core/json.ts";
 import type { Labels, ObjectMeta } from "../../core/object.ts";
 import type { HealthStatus } from "../../health/verdict.ts";
@@ -215,4 +216,9 @@ export function toInstanceName({ name, namespace }: { name: string; namespace?: 
 /** An Application whose project can be resolved whatever its sources are. */
 export function withoutSources(application: Application): Application {
   return { ...application, spec: { ...application.spec, source: undefined, sources: [] } };
+}
+
+/** The object that an entry of a status names. */
+export function toResourceRef({ group = "", kind, namespace, name }: ResourceName): ObjectRef {
+  return { group, kind, namespace, name };
 }

@@ -75,6 +75,12 @@ export function isPinned({ spec }: Application, revised: RevisionFields | undefi
   return getRevisions(revised).some((each, index) => each && each !== (sources[index]?.targetRevision || "HEAD"));
 }
 
+/** Whether these revisions are neither those that the spec follows, nor those that its sources were last seen at. */
+export function isOtherRevision(application: Application, revised: RevisionFields): boolean {
+  const isLatest = getRevisions(revised).join() === getRevisions(application.status?.sync).join();
+  return isPinned(application, revised) && !isLatest;
+}
+
 /** When a person last approved a deletion. */
 export function getApprovalTime(application: Application): number | undefined {
   return Date.parse(getAnnotation(application, ANNOTATIONS.deletionApproved)?.value ?? "") || undefined;

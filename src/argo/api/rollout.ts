@@ -90,6 +90,10 @@ export function getStep(application: KubeObject): number | undefined {
   return hasSet && !Number.isNaN(step) ? step : undefined;
 }
 
+export function isRolloutPaused(set: KubeObject): boolean {
+  return getAnnotation(set, ANNOTATIONS.paused)?.value === "true";
+}
+
 export function isSameRevisions(a: Revisions | undefined, b: Revisions | undefined): boolean {
   return a !== undefined && a.join() === b?.join();
 }

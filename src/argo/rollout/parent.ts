@@ -1,11 +1,10 @@
 import { memoize } from "../../core/collections.ts";
 import { getIn, getList, getText, getTexts } from "../../core/json.ts";
-import { getAnnotation } from "../../core/object.ts";
 import type { Application } from "../api/application.ts";
-import { ANNOTATIONS, APPLICATIONS } from "../api/names.ts";
+import { APPLICATIONS } from "../api/names.ts";
 import { hasFailed } from "../api/operation.ts";
 import { parseSourceProgress, type SourceCommit } from "../api/progress.ts";
-import { HELD, type Revisions } from "../api/rollout.ts";
+import { HELD, isRolloutPaused, type Revisions } from "../api/rollout.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
 import { isSetObserved } from "../appset/ownership.ts";
 import { type FleetObject, isApplication } from "../handover/member.ts";
@@ -69,7 +68,7 @@ export function toRolloutParent(object: FleetObject): RolloutParent {
       children: new Set(listChildKeys(resources, () => true)),
       outOfSyncChildren: new Set(isApp ? listOutOfSyncChildren(object) : []),
       obsolete: new Set(listChildKeys(resources, (each) => getIn(each, "requiresPruning") === true)),
-      isPaused: getAnnotation(object, ANNOTATIONS.paused)?.value === "true",
+      isPaused: isRolloutPaused(object),
       turns: new Map(turns),
     };
   });

@@ -4,6 +4,7 @@ import type { Action, ObjectReport, SyncResult } from "../../engine/result.ts";
 import { formatCauseLine } from "../../health/rollup.ts";
 import { explain, findRootCause, isWaveReady, type Verdict } from "../../health/verdict.ts";
 import type { OperationPhase, ResourceName, ResourceResult } from "../api/application.ts";
+import { toResourceRef } from "../api/application.ts";
 import { formatMessage, withEvidence } from "./wording.ts";
 
 /* A run's reports, in the shape of Argo CD's `syncResult`. */
@@ -25,8 +26,8 @@ const RESULT_CODES: Readonly<Partial<Record<Action, ResourceResult["status"]>>> 
   kept: "PruneSkipped",
 };
 
-export function toResourceKey({ group = "", kind, namespace, name }: ResourceName): string {
-  return toKey({ group, kind, namespace, name });
+export function toResourceKey(resource: ResourceName): string {
+  return toKey(toResourceRef(resource));
 }
 
 /** Cuts a list down to what a status can hold, with the notable items first. Only so many of those keep their message. */

@@ -2,16 +2,15 @@
 
 import { randomUUID } from "node:crypto";
 import type { Application, Operation, RevisionFields } from "../../argo/api/application.ts";
-import { getRevisions } from "../../argo/api/application.ts";
 import {
   ANNOTATIONS,
   APPLICATIONS,
+  getForeignFinalizers,
   isBookkeeping,
   isCascading,
-  isHookFinalizer,
   RESOURCES_FINALIZER,
 } from "../../argo/api/names.ts";
-import { FORCE, getRequestId, isAutomated, isPinned, isRunning, REQUEST_ID } from "../../argo/api/operation.ts";
+import { FORCE, getRequestId, isAutomated, isOtherRevision, isRunning, REQUEST_ID } from "../../argo/api/operation.ts";
 import { getGateRefresh } from "../../argo/operation/manual-gate.ts";
 import { hashSpec } from "../../argo/status/staleness.ts";
 import { isRunByFairlead } from "../../argo/status/summary.ts";
@@ -184,8 +183,7 @@ function buildManualOperation(application: Application, options: SyncApplication
   const title = formatTitle(application);
   if (resources?.length === 0) throw new FairleadError("input", "resources is empty. Leave it out to sync them all.");
   const revised = parseRevisionOption(application, options);
-  const isLatest = getRevisions(revised).join() === getRevisions(application.status?.sync).join();
-  if (isAutomated(application) && !dryRun && isPinned(application, revised) && !isLatest) {
+  if (isAutomated(application) && !dryRun && isOtherRevision(application, revised)) {
     const advice = "Change its targetRevision, or turn automated sync off.";
     throw new FairleadError("refused", `${title} syncs automatically, which would undo another revision. ${advice}`);
   }
@@ -304,9 +302,7 @@ export async function deleteApplication(cluster: Cluster, options: Timed<DeleteA
   const planEdits = ({ metadata: { finalizers = [], deletionTimestamp } }: Application): ApplicationEdit[] => {
     // The server takes no new finalizer once a deletion has begun.
     if (cascade && (deletionTimestamp || finalizers.some(isCascading))) return [];
-    const value = cascade
-      ? [...finalizers, RESOURCES_FINALIZER]
-      : finalizers.filter((each) => !isCascading(each) && !isHookFinalizer(each));
+    const value = cascade ? [...finalizers, RESOURCES_FINALIZER] : getForeignFinalizers(finalizers);
     if (value.length === finalizers.length) return [];
     return [{ op: "add", path: "/metadata/finalizers", value }];
   };

@@ -1,3 +1,4 @@
+import { formatBasicAuth } from "../../core/basic-auth.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { MINUTE } from "../../core/units.ts";
 import type { Credential, CredentialSource } from "../rest-config.ts";
@@ -63,7 +64,7 @@ async function readAuthorization({ name, file, entry }: NamedEntry<UserEntry>): 
   const { token, tokenFile, username, password, "auth-provider": provider } = entry;
   if (tokenFile) return readBearer(resolveBeside(file, tokenFile));
   if (token) return `Bearer ${token}`;
-  if (username) return `Basic ${Buffer.from(`${username}:${password ?? ""}`).toString("base64")}`;
+  if (username) return formatBasicAuth(username, password ?? "");
   if (!provider) return undefined;
   if (provider.name === "oidc" && provider.config?.["id-token"]) return `Bearer ${provider.config["id-token"]}`;
   const problem = `the user "${name}" needs the auth-provider "${provider.name}", which is not supported`;

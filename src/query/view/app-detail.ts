@@ -1,6 +1,6 @@
 /** Reads one app for its page: what is stored about it, and then how its objects are doing. */
 
-import type { Application } from "../../argo/api/application.ts";
+import { type Application, toResourceRef } from "../../argo/api/application.ts";
 import { toApp } from "../../argo/api/names.ts";
 import { isModified } from "../../argo/status/comparison.ts";
 import { toResourceKey } from "../../argo/status/results.ts";
@@ -198,8 +198,7 @@ async function readOutOfSyncKeys(stored: StoredApp, scope: QueryScope) {
 function listUnpruned({ application, destination }: StoredApp, known: readonly ExplainedObject[]): ExplainedObject[] {
   const keys = new Set(known.map(({ ref }) => toKey(ref)));
   const listed = application && destination ? findOutOfSync(application).filter((each) => each.requiresPruning) : [];
-  return listed.flatMap(({ group = "", kind, namespace, name }) => {
-    const ref = { group, kind, namespace: namespace || undefined, name };
+  return listed.map(toResourceRef).flatMap((ref) => {
     const verdict = {
       state: "ready",
       reason: "Exists",

@@ -1,8 +1,10 @@
 /** Finds out what a sync or a rollback of an Application would do. */
-import { type Application, getRevisions, getSources } from "../../argo/api/application.ts";
+
+import { type Application, getRevisions, getSources, toResourceRef } from "../../argo/api/application.ts";
 import { type HistoryEntry, parseHistory } from "../../argo/api/history.ts";
 import { getAutomation } from "../../argo/api/operation.ts";
 import { pinSources } from "../../argo/resolve.ts";
+import { toResourceKey } from "../../argo/status/results.ts";
 import { hashSpec } from "../../argo/status/staleness.ts";
 import { findOutOfSync, getReportedSync } from "../../argo/status/summary.ts";
 import { FairleadError } from "../../core/errors.ts";
@@ -46,7 +48,7 @@ export async function reviewSources(
   const isCompared =
     getReportedSync(stored) !== "Unknown" && getRevisions(stored.status?.sync).join() === rendered.revisions.join();
   const isAsStored = isCompared && hashSpec(inspected.application) === hashSpec(stored);
-  const differing = new Set(findOutOfSync(stored).map(({ group = "", ...ref }) => toKey({ ...ref, group })));
+  const differing = new Set(findOutOfSync(stored).map(toResourceKey));
   const untried = new Set(isAsStored ? review.untried.map(toKey) : []);
   const isReal = ({ ref, action }: Difference) =>
     action !== "update" || !untried.has(toKey(ref)) || differing.has(toKey(ref));
@@ -101,7 +103,7 @@ async function compareSources(sources: RenderedSources, stored: Application, sig
   const notes = [
     sources.inspected.resolved.projectContext.windowAt(sources.inspected.target.cluster.now(), "manual").closed,
     guarded.length > 0 &&
-      `The sync will wait for a confirmation before it prunes ${formatRefs(guarded.map(({ group = "", ...ref }) => ({ ...ref, group })))}.`,
+      `The sync will wait for a confirmation before it prunes ${formatRefs(guarded.map(toResourceRef))}.`,
     state.excluded,
     recreated.length > 0 && `These would be deleted and made again: ${formatRefs(recreated)}.`,
     differences.some(({ ref }) => notTried.has(toKey(ref))) &&
@@ -127,13 +129,11 @@ async function previewFromStatus(
   const revisions = getRevisions(entry ?? wanted.status?.sync);
   const isKnown = revisions.length > 0 && (entry !== undefined || getReportedSync(wanted) !== "Unknown");
   if (!(error instanceof FairleadError) || !isKnown) throw error;
-  const changes = (entry ? [] : findOutOfSync(wanted)).map(
-    ({ group = "", kind, namespace, name, ...status }): PreviewedChange => {
-      const ref = { group, kind, namespace, name };
-      const action = status.requiresPruning ? "prune" : status.health?.status === "Missing" ? "create" : "update";
-      return { key: toKey(ref), ref, action, lines: [] };
-    },
-  );
+  const changes = (entry ? [] : findOutOfSync(wanted)).map((status): PreviewedChange => {
+    const ref = toResourceRef(status);
+    const action = status.requiresPruning ? "prune" : status.health?.status === "Missing" ? "create" : "update";
+    return { key: toKey(ref), ref, action, lines: [] };
+  });
   const outcome = entry ? "so what would change is not known" : "so this is what the controller has last reported";
   const notes = [`The sources cannot be compared here, ${outcome}. ${withoutCredentials(error.message)}`];
   return { revisions: await describeRevisions(wanted, revisions), changes, kept: [], refusals: [], hooks: [], notes };

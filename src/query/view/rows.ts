@@ -8,7 +8,7 @@ import {
   type RevisionFields,
 } from "../../argo/api/application.ts";
 import { findLastSucceeded, parseHistory } from "../../argo/api/history.ts";
-import { ANNOTATIONS, IN_CLUSTER, IN_CLUSTER_NAME } from "../../argo/api/names.ts";
+import { IN_CLUSTER, IN_CLUSTER_NAME } from "../../argo/api/names.ts";
 import {
   getApprovalTime,
   getRequestId,
@@ -17,7 +17,7 @@ import {
   isRollback,
   isRunning,
 } from "../../argo/api/operation.ts";
-import { formatRevisions, NO_STEP, parseRolloutState } from "../../argo/api/rollout.ts";
+import { formatRevisions, isRolloutPaused, NO_STEP, parseRolloutState } from "../../argo/api/rollout.ts";
 import type { ApplicationSet } from "../../argo/appset/spec.ts";
 import { TERMINATED } from "../../argo/operation/state.ts";
 import { findParentKey, toRolloutNode } from "../../argo/rollout/graph.ts";
@@ -216,7 +216,7 @@ export function toSetRow(set: ApplicationSet, members: readonly AppRow[]): AppRo
   const count = members.filter(({ health }) => health === worst).length;
   const summary =
     worst && `${count} of its ${formatCount(members.length, "Application")} ${count > 1 ? "are" : "is"} ${worst}.`;
-  const isPaused = set.metadata.annotations?.[ANNOTATIONS.paused] === "true";
+  const isPaused = isRolloutPaused(set);
   return {
     ...({ type: "applicationset", name, namespace, labels, project } as const),
     health: error ? "Degraded" : (worst ?? "Healthy"),

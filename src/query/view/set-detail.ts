@@ -1,6 +1,7 @@
 /** Reads an ApplicationSet for its page: its Applications by their steps, and its rollout. */
-import { ANNOTATIONS, APPLICATION_SETS } from "../../argo/api/names.ts";
-import { getStep, NO_STEP } from "../../argo/api/rollout.ts";
+
+import { APPLICATION_SETS } from "../../argo/api/names.ts";
+import { getStep, isRolloutPaused, NO_STEP } from "../../argo/api/rollout.ts";
 import { isControlledBy } from "../../argo/appset/ownership.ts";
 import { findSteps } from "../../argo/appset/rolling-sync.ts";
 import { assessSetRollout } from "../../argo/appset/rollout-status.ts";
@@ -9,7 +10,7 @@ import { formatSetError, isSetRunByFairlead } from "../../argo/wait/set-state.ts
 import { toKey, toRef } from "../../core/identity.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { listApplications } from "../applications.ts";
-import { judgeChildren } from "../why/children.ts";
+import { judgeChildren, toHealthyVerdict } from "../why/children.ts";
 import type { ExplainedObject, ExplainRequest } from "../why/explanation.ts";
 import { type AppSnapshot, ViewNotFoundError } from "./app-detail.ts";
 import { buildGraph } from "./graph.ts";
@@ -27,12 +28,7 @@ export async function readSetSnapshot(request: ExplainRequest): Promise<AppSnaps
   const members = all.filter((each) => isControlledBy(set, each));
   const objects = members.map((member): ExplainedObject => {
     const [ref, step] = [toRef(member), getStep(member) ?? NO_STEP];
-    const verdict = verdicts.get(toKey(ref)) ?? {
-      state: "ready",
-      reason: "Ready",
-      subject: ref,
-      message: "is Healthy",
-    };
+    const verdict = verdicts.get(toKey(ref)) ?? toHealthyVerdict(ref);
     return { ref, hook: false, held: false, stage: { phase: "Sync", wave: Math.max(step, 0) }, verdict };
   });
   const differing = members
@@ -45,6 +41,6 @@ export async function readSetSnapshot(request: ExplainRequest): Promise<AppSnaps
   const detail = { ...buildGraph(input), row, notes, deadlocks: [], history: [] };
   if (findSteps(set).length === 0 || !isSetRunByFairlead(set)) return { row, input, detail };
   const { phase, message } = assessSetRollout(set, members, cluster.now());
-  const isPaused = set.metadata.annotations?.[ANNOTATIONS.paused] === "true";
+  const isPaused = isRolloutPaused(set);
   return { row, input, detail, rollout: { phase, message: withoutCredentials(message), isPaused } };
 }

@@ -130,6 +130,11 @@ function chainChildren(
   });
 }
 
+/** The verdict on a child that has no trouble. */
+export function toHealthyVerdict(subject: ObjectRef): Verdict {
+  return { state: "ready", reason: "Ready", subject, message: "is Healthy" };
+}
+
 function toRelay(subject: ObjectRef): Verdict {
   const message =
     subject.kind === APPLICATIONS.kind ? "has a child that is not ready" : "has an Application that is not ready";
@@ -190,10 +195,7 @@ export async function followChildren(diagnosis: Diagnosis, request: ExplainReque
   const ready = children
     .map(toObjectRef)
     .filter((ref) => !byKey.has(toKey(ref)))
-    .map((ref) => {
-      const verdict: Verdict = { state: "ready", reason: "Ready", subject: ref, message: "is Healthy" };
-      return { ref, hook: false, held: false, verdict };
-    });
+    .map((ref) => ({ ref, hook: false, held: false, verdict: toHealthyVerdict(ref) }));
   const own = diagnosis.objects.map((each) => {
     const isRelay = each.verdict.state === "ready" && chains.length > 0;
     return { ...each, verdict: withCauses(isRelay ? toRelay(each.ref) : each.verdict, chains) };

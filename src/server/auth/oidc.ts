@@ -1,7 +1,9 @@
 /** Talks to an OpenID provider: the code flow with PKCE, the check of its tokens, and its user info. */
+
 import { createRemoteJWKSet, customFetch as joseFetch, jwtVerify } from "jose";
 import * as client from "openid-client";
 import { hasAudience, type OidcConfig } from "../../argo/auth/oidc.ts";
+import { formatBasicAuth } from "../../core/basic-auth.ts";
 import { memoize } from "../../core/collections.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
 import { type Fields, getIn, getText, toDigest } from "../../core/json.ts";
@@ -32,7 +34,7 @@ const KEYS_UNAVAILABLE = ["ERR_JWKS_TIMEOUT", "ERR_JOSE_GENERIC", "ERR_JWKS_INVA
 /** HTTP Basic with no more escapes than are needed. The library's also escapes `-` and `_`, which Gitea does not undo. */
 function authenticateByBasic(secret: string): client.ClientAuth {
   return (_server, { client_id }, _body, headers) =>
-    headers.set("authorization", `Basic ${btoa([client_id, secret].map(encodeURIComponent).join(":"))}`);
+    headers.set("authorization", formatBasicAuth(encodeURIComponent(client_id), encodeURIComponent(secret)));
 }
 
 export class OidcProvider {

@@ -10,6 +10,16 @@ function parsePort(text: string): number {
   throw new InvalidArgumentError("It must be a number from 0 to 65535.");
 }
 
+/** The options that the server shares with the controller, since it reads the same settings and renders as that does. */
+function addControllerOptions(command: Command): Command {
+  return collectNamespaces(command)
+    .addHelpText("after", `${NAMESPACES_HELP}\nThe first also holds the settings (default: fairlead).`)
+    .option("--allow-local-repos", "let Applications name Git repositories on this machine")
+    .option("--render-server <dir>", "have the render server of this folder run Helm, Kustomize and Jsonnet")
+    .option("--plugin-sockets <dir>", "use the plugins whose sidecars have their sockets here, each in a subfolder")
+    .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"));
+}
+
 export function declareSetupCommands(program: Command, lazy: LazyHandler): void {
   program
     .command("ui")
@@ -19,28 +29,18 @@ export function declareSetupCommands(program: Command, lazy: LazyHandler): void 
     .option("--allow-actions", "let the page sync, roll back and terminate, and pause rollouts")
     .action(lazy(async () => (await import("../actions/ui.ts")).runUi));
 
-  collectNamespaces(program.command("controller"))
+  addControllerOptions(program.command("controller"))
     .description("keep clusters as their Argo CD Applications say, until it is stopped")
-    .addHelpText("after", `${NAMESPACES_HELP}\nThe first also holds the settings (default: fairlead).`)
     .option("--install-crds", "add the CRDs and the first namespace, where they are absent")
-    .option("--allow-local-repos", "let Applications name Git repositories on this machine")
     .option("--listen <host:port>", "serve health, metrics and webhooks; :8080 is every address")
     .option("--poll <duration>", "how often to poll repositories; 0 is never (default: argocd-cm's, else 2m)")
-    .option("--render-server <dir>", "have the render server of this folder run Helm, Kustomize and Jsonnet")
-    .option("--plugin-sockets <dir>", "use the plugins whose sidecars have their sockets here, each in a subfolder")
-    .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"))
     .action(lazy(async () => (await import("../actions/controller.ts")).runController));
 
-  collectNamespaces(program.command("server"))
+  addControllerOptions(program.command("server"))
     .description("serve the web page and Argo CD's REST API to a team, until it is stopped")
-    .addHelpText("after", `${NAMESPACES_HELP}\nThe first also holds the settings (default: fairlead).`)
     .option("--listen <host:port>", "where to listen; :8080 is every address (default: 127.0.0.1:8080)")
     .option("--tls-cert <file>", "serve HTTPS with this certificate")
     .option("--tls-key <file>", "the key of that certificate")
-    .option("--allow-local-repos", "let Applications name Git repositories on this machine")
-    .option("--render-server <dir>", "have the render server of this folder run Helm, Kustomize and Jsonnet")
-    .option("--plugin-sockets <dir>", "use the plugins whose sidecars have their sockets here, each in a subfolder")
-    .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"))
     .action(lazy(async () => (await import("../actions/server.ts")).runServer));
 
   program

@@ -1,4 +1,5 @@
 /** Answers a registry that asks who is calling. */
+import { formatBasicAuth } from "../../../core/basic-auth.ts";
 import { getText, parseJson } from "../../../core/json.ts";
 import type { HttpRequest } from "../http.ts";
 import type { RegistryLogin } from "./logins.ts";
@@ -20,7 +21,7 @@ export async function answerChallenge(
   { username = "", password = "", bearerToken, identityToken }: RegistryLogin,
   fetchText: FetchText,
 ): Promise<string | undefined> {
-  const basic = username || password ? `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}` : undefined;
+  const basic = username || password ? formatBasicAuth(username, password) : undefined;
   if (!/^bearer /i.test(header)) return basic;
   if (bearerToken && !basic) return `Bearer ${bearerToken.trim()}`;
   const read = (field: string) =>
