@@ -4,14 +4,22 @@ import { APPLICATION_SETS, APPLICATIONS } from "../argo/api/names.ts";
 import { isAutomated, isOtherRevision } from "../argo/api/operation.ts";
 import { formatRevisions } from "../argo/api/rollout.ts";
 import type { ApplicationSet } from "../argo/appset/spec.ts";
-import type { OnBehalf, SyncApplicationOptions } from "../client/applications/options.ts";
+import type { DeleteApplicationOptions, OnBehalf, SyncApplicationOptions } from "../client/applications/options.ts";
 import { rollbackApplication, setRolloutPaused } from "../client/applications/rollouts.ts";
-import { approveDeletion, getApplication, syncApplication, terminateOperation } from "../client/applications/writes.ts";
+import {
+  approveDeletion,
+  createApplication,
+  deleteApplication,
+  editApplication,
+  getApplication,
+  syncApplication,
+  terminateOperation,
+} from "../client/applications/writes.ts";
 import { formatApp } from "../core/app.ts";
 import { type Deadline, withDeadline } from "../core/deadline.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import type { KubeObject } from "../core/object.ts";
-import { formatTimestamp } from "../core/units.ts";
+import { formatTimestamp, MINUTE } from "../core/units.ts";
 import { EVENTS } from "../kube/endpoints.ts";
 import { ApplicationNotFoundError, toApplication, toApplicationAddress } from "../query/applications.ts";
 import { READ_TIMEOUT } from "../query/view/live-query.ts";
@@ -22,6 +30,11 @@ import type { ServerServices } from "./services.ts";
 
 export type SyncRequest = Pick<SyncApplicationOptions, "prune" | "dryRun" | "resources" | "syncOptions" | "retry"> &
   Pick<OnBehalf, "specHash" | "syncStrategy" | "info"> & { readonly revisions: readonly string[] };
+
+/** A refresh renders the sources, which a large chart makes slow. */
+const REFRESH_TIMEOUT = 2 * MINUTE;
+
+const toApi = (type: AppTarget["type"]) => (type === "application" ? APPLICATIONS : APPLICATION_SETS);
 
 const toAccessSubject = ({ type }: AppTarget, object: KubeObject): AccessSubject =>
   type === "application" ? toApplicationRow(toApplication(object)) : toSetRow(object as ApplicationSet, []);
@@ -41,26 +54,59 @@ export class Actions {
 
   /** Reads it from the API server, once, so that neither the check nor a script's next step goes by a stale copy. */
   async read(action: Action): Promise<Application> {
-    const { cluster, access, namespaces } = this.#services.viewer;
+    const found = await this.#find();
     const { type, name, namespace } = this.#target;
-    const address = {
-      ...toApplicationAddress(this.#target),
-      api: type === "application" ? APPLICATIONS : APPLICATION_SETS,
-    };
-    const isServed = type !== "app" && !(access.isShared && !namespaces?.includes(namespace));
-    if (isServed) this.#reading ??= this.#run((signal) => cluster.get(address, { signal }));
-    const found = await this.#reading;
     const subject = found && toAccessSubject(this.#target, found);
-    requirePermission(this.#principal, action, access.isShared ? subject : this.#target);
+    requirePermission(this.#principal, action, this.#services.viewer.access.isShared ? subject : this.#target);
     if (!found)
-      throw new ApplicationNotFoundError(`There is no ${address.api.kind} ${name} in namespace ${namespace}.`);
+      throw new ApplicationNotFoundError(`There is no ${toApi(type).kind} ${name} in namespace ${namespace}.`);
     return toApplication(found);
+  }
+
+  /** It checks no right, and so is only for a caller who may create it. */
+  async exists(): Promise<boolean> {
+    return (await this.#find()) !== undefined;
+  }
+
+  /** Gives undefined if one of that name has been made meanwhile. */
+  async create(application: Application): Promise<Application | undefined> {
+    requirePermission(this.#principal, "create", toApplicationRow(application));
+    this.#reading = undefined;
+    const created = await this.#run((signal) => createApplication(this.#services.viewer.cluster, application, signal));
+    return created && this.#record(created, "ResourceCreated", "created the Application");
+  }
+
+  /** Stores what `edit` makes of the latest version. To move it to another project takes the right to create it there. */
+  async update(edit: (latest: Application) => Application): Promise<Application> {
+    await this.read("update");
+    const editAllowed = (latest: Application): Application => {
+      const edited = edit(latest);
+      const [before, after] = [toApplicationRow(latest), toApplicationRow(edited)];
+      requirePermission(this.#principal, "update", before);
+      if (after.project !== before.project) requirePermission(this.#principal, "create", after);
+      return edited;
+    };
+    const { cluster } = this.#services.viewer;
+    const updated = await this.#run((signal) => editApplication(cluster, { ...this.#target, signal }, editAllowed));
+    return this.#record(updated, "ResourceUpdated", "changed the Application");
+  }
+
+  async delete(options: Pick<DeleteApplicationOptions, "cascade" | "propagationPolicy">): Promise<void> {
+    const application = await this.read("delete");
+    await this.#run((signal) =>
+      deleteApplication(this.#services.viewer.cluster, { ...this.#target, ...options, signal }),
+    );
+    const what = options.cascade ? "with its objects" : "and kept its objects";
+    await this.#record(application, "ResourceDeleted", `deleted the Application ${what}`);
   }
 
   async refresh(refresh: "normal" | "hard"): Promise<Application> {
     await this.read("refresh");
     const { cluster } = this.#services.viewer;
-    return this.#run((signal, deadline) => getApplication(cluster, { ...this.#target, refresh, signal, deadline }));
+    return this.#run(
+      (signal, deadline) => getApplication(cluster, { ...this.#target, refresh, signal, deadline }),
+      REFRESH_TIMEOUT,
+    );
   }
 
   async sync({ revisions, specHash, syncStrategy, info, ...options }: SyncRequest): Promise<Application> {
@@ -142,8 +188,17 @@ export class Actions {
     await this.#record(set, "ResourceUpdated", `${isPaused ? "paused" : "resumed"} the rollout`);
   }
 
-  #run<T>(work: (signal: AbortSignal, deadline: Deadline) => Promise<T>): Promise<T> {
-    return withDeadline({ timeout: READ_TIMEOUT }, work);
+  async #find(): Promise<KubeObject | undefined> {
+    const { cluster, access, namespaces } = this.#services.viewer;
+    const { type, namespace } = this.#target;
+    const address = { ...toApplicationAddress(this.#target), api: toApi(type) };
+    const isServed = type !== "app" && !(access.isShared && !namespaces?.includes(namespace));
+    if (isServed) this.#reading ??= this.#run((signal) => cluster.get(address, { signal }));
+    return this.#reading;
+  }
+
+  #run<T>(work: (signal: AbortSignal, deadline: Deadline) => Promise<T>, timeout = READ_TIMEOUT): Promise<T> {
+    return withDeadline({ timeout }, work);
   }
 
   /** Says who did it, in the log and in an Event. In `ui` the API server's own audit has the user. */

@@ -1,24 +1,33 @@
-/** Reads the JSON of a request. */
+/** Reads the body of a request. */
 import * as z from "zod/mini";
 import { parseSettingsField } from "../argo/settings/objects.ts";
 import { parseJson } from "../core/json.ts";
 import { HttpError } from "./errors.ts";
 import type { RequestContext } from "./services.ts";
 
-const MAX_BODY_MIB = 1;
+const MAX_JSON_MIB = 1;
 
-/** A request's body, checked against its schema. An empty one has no fields. */
-export async function readBody<T>({ env: { incoming } }: RequestContext, schema: z.ZodMiniType<T>): Promise<T> {
+export async function readBytes({ env: { incoming } }: RequestContext, maxMib: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of incoming.iterator({ destroyOnReturn: false })) {
     size += chunk.length;
-    if (size > MAX_BODY_MIB * 2 ** 20) throw new HttpError(413, `The body is over ${MAX_BODY_MIB} MiB.`);
+    if (size > maxMib * 2 ** 20) throw new HttpError(413, `The body is over ${maxMib} MiB.`);
     chunks.push(chunk);
   }
-  const value = parseJson(Buffer.concat(chunks).toString().trim() || "{}");
+  return Buffer.concat(chunks);
+}
+
+/** An empty body has no fields. */
+export async function readJson(context: RequestContext): Promise<unknown> {
+  const value = parseJson((await readBytes(context, MAX_JSON_MIB)).toString().trim() || "{}");
   if (value === undefined) throw new HttpError(400, "The body is not JSON.");
-  return parseSettingsField(schema, value, "body");
+  return value;
+}
+
+/** A request's JSON, checked against its schema. */
+export async function readBody<T>(context: RequestContext, schema: z.ZodMiniType<T>): Promise<T> {
+  return parseSettingsField(schema, await readJson(context), "body");
 }
 
 /** A whole number, which protobuf's JSON may write as a text. */

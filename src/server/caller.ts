@@ -6,7 +6,10 @@ import { memoize } from "../core/collections.ts";
 import type { AppRow } from "../query/view/model.ts";
 import { createDenial, HttpError } from "./errors.ts";
 
-export type Action = "get" | "logs" | "refresh" | "sync" | "rollback" | "confirm" | "override" | "replace" | "pause";
+type Reading = "get" | "logs" | "refresh" | "getProject";
+type Operating = "sync" | "rollback" | "confirm" | "override" | "replace" | "pause";
+type Editing = "create" | "update" | "delete";
+export type Action = Reading | Operating | Editing;
 
 /** An app or a set, as far as rights go. */
 export type AccessSubject = Pick<AppRow, "type" | "namespace" | "name" | "project">;
@@ -69,7 +72,14 @@ export function createPrincipal(
       case "rollback":
         return allows("applications", "get") && allows("applications", hasRollbackRight ? "rollback" : "sync");
       case "confirm":
+      case "update":
         return allows("applications", "get") && allows("applications", "update");
+      case "delete":
+        return allows("applications", "get") && allows("applications", "delete");
+      case "create":
+        return allows("applications", "create");
+      case "getProject":
+        return enforcer.allows(identity, { resource: "projects", action: "get", project, object: project });
       case "override":
         return !needsOverride || allows("applications", "override");
       case "replace":

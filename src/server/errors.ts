@@ -1,4 +1,5 @@
 /** What a failure is to an HTTP client. */
+import type { Log } from "../controller/options.ts";
 import { type ErrorCode, FairleadError, getMessage } from "../core/errors.ts";
 import { ApplicationNotFoundError } from "../query/applications.ts";
 import { ViewNotFoundError } from "../query/view/app-detail.ts";
@@ -37,6 +38,7 @@ const GRPC_CODES: Readonly<Record<number, number>> = {
   413: 8,
   415: 3,
   429: 8,
+  501: 12,
   503: 14,
   504: 4,
 };
@@ -52,4 +54,12 @@ export function toFailure(error: unknown): Failure {
   const known = error instanceof FairleadError ? STATUSES[error.code] : 500;
   const status = error instanceof HttpError ? error.status : isGone ? 404 : known;
   return { status, code: GRPC_CODES[status] ?? 2, message: withoutCredentials(getMessage(error)) };
+}
+
+/** As `toFailure`, and it logs an error that nobody has foreseen. */
+export function reportFailure(error: unknown, { method, path }: { method: string; path: string }, log: Log): Failure {
+  const failure = toFailure(error);
+  if (!(error instanceof FairleadError))
+    log({ level: "error", message: `${method} ${path} has failed: ${failure.message}` });
+  return failure;
 }

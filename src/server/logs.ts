@@ -5,7 +5,7 @@ import type { AppTarget } from "../query/view/model.ts";
 import { toTargetKey } from "../query/view/rows.ts";
 import type { Viewer } from "../query/view/viewer.ts";
 import { type AccessSubject, requirePermission } from "./caller.ts";
-import type { StreamOptions } from "./stream.ts";
+import type { StreamSource } from "./stream.ts";
 
 /** What has come since it was last asked. `failure` is what has ended it early. */
 export interface LogBatch {
@@ -19,12 +19,12 @@ export interface LogBatch {
 export const MAX_LOG_LINES = 20_000;
 const MAX_LINE_LENGTH = 16_384;
 
-export function followLog(
+export function followLog<T>(
   viewer: Viewer,
   subject: AppTarget & AccessSubject,
   options: Omit<ApplicationLogOptions, "name" | "signal" | "onLine">,
-  format: (batch: LogBatch) => readonly string[],
-): StreamOptions["open"] {
+  format: (batch: LogBatch) => readonly T[],
+): StreamSource<T> {
   return (wake, signal) => {
     viewer.overview.follow(wake, signal);
     let [lines, notes] = [[] as ApplicationLogLine[], new Set<string>()];

@@ -1,7 +1,6 @@
 /** The server of `fairlead server`: the page and Argo CD's API for a team. It keeps no state, so any replica can answer. */
 import { readFile } from "node:fs/promises";
 import type { Hono } from "hono";
-import manifest from "../../package.json" with { type: "json" };
 import { parseListenAddress } from "../controller/http/server.ts";
 import type { ControllerOptions, Log } from "../controller/options.ts";
 import { openRepoService } from "../controller/repo/service.ts";
@@ -14,15 +13,19 @@ import { MINUTE } from "../core/units.ts";
 import { loadRestConfig } from "../kube/kubeconfig/resolve.ts";
 import { QueryHost, type QueryScope } from "../query/view/live-query.ts";
 import { Viewer } from "../query/view/viewer.ts";
+import type { ApiServices } from "./api/call.ts";
+import { RecentDeletions } from "./api/deletions.ts";
 import { Authenticator } from "./auth/authenticator.ts";
 import { readCredentials, refuseCrossSite } from "./auth/cookies.ts";
 import { createAuthRoutes } from "./auth/routes.ts";
 import { createControllerAccess } from "./controller-access.ts";
-import { createApp, type ListenOptions, listen } from "./http.ts";
+import { createGrpcRoutes } from "./grpc/routes.ts";
+import { createApp } from "./http.ts";
+import { type ListenOptions, listen } from "./listener.ts";
 import { createPageRoutes } from "./page/api.ts";
 import { createAssetRoutes } from "./page/assets.ts";
-import { createApplicationRoutes } from "./rest/applications.ts";
-import { createServices, type ServerEnv, type ServerServices } from "./services.ts";
+import { createRestRoutes } from "./rest.ts";
+import { createServices, type ServerEnv } from "./services.ts";
 
 export interface ServerOptions extends Omit<ControllerOptions, "installCrds" | "pollEvery"> {
   /** The files of a certificate and of its key. They are read again every minute. */
@@ -38,29 +41,26 @@ export interface RunningServer {
 
 const DEFAULT_ADDRESS = "127.0.0.1:8080";
 
-/** Every route below the check of the caller needs a login, so a new one cannot be left open by mistake. */
-export function createServerApp(
-  services: ServerServices,
-  auth: Authenticator,
-  namespaces: readonly [string, ...string[]],
-): Hono<ServerEnv> {
-  const [home] = namespaces;
+/** A call of the API needs a login unless it is defined as public, so a new one cannot be left open by mistake. */
+export function createServerApp(services: ApiServices): Hono<ServerEnv> {
+  const { auth, namespaces, log } = services;
   return (
-    createApp(services.log)
+    createApp(log)
       .get("/healthz", (context) => context.text("ok\n"))
-      .get("/api/version", (context) => context.json({ Version: `v${manifest.version}` }))
       .route("/", createAssetRoutes())
       // Where Argo CD has an Application's page, and so where notifications and commit statuses lead.
       .get("/applications", (context) => context.redirect("/"))
       .get("/applications/:path{[a-z0-9.-]+(?:/[a-z0-9.-]+)?}", (context) => {
         const path = context.req.param("path");
-        return context.redirect(`/#/application/${path.includes("/") ? path : `${home}/${path}`}`);
+        return context.redirect(`/#/application/${path.includes("/") ? path : `${namespaces[0]}/${path}`}`);
       })
       .use(async (context, next) => {
         refuseCrossSite(context, auth.settings.urls);
         await next();
       })
-      .route("/", createAuthRoutes(auth, namespaces, services.log))
+      .route("/", createGrpcRoutes(services))
+      .route("/", createAuthRoutes(auth, log))
+      .route("/api", createRestRoutes(services))
       .use("/api/*", async (context, next) => {
         const caller = auth.createCaller(readCredentials(context));
         await caller.identify();
@@ -68,7 +68,6 @@ export function createServerApp(
         await next();
       })
       .route("/api/page", createPageRoutes(services))
-      .route("/api/v1", createApplicationRoutes(services, home))
   );
 }
 
@@ -114,7 +113,14 @@ async function startComponents(options: ServerOptions, life: AbortController): P
     Authenticator.open({ cluster, host, namespaces, log }),
     host.createScope(signal).use(viewer.overview),
   ]);
-  const listener = keep(await listen(createServerApp(createServices(viewer, log), auth, namespaces), address));
+  const services = {
+    ...createServices(viewer, log),
+    auth,
+    namespaces,
+    settings,
+    deletions: new RecentDeletions(viewer),
+  };
+  const listener = keep(await listen(createServerApp(services), address));
   const renew = () =>
     readTls(options)
       .then((tls) => tls && listener.setTls(tls))

@@ -6,26 +6,27 @@ import { SECOND } from "../core/units.ts";
 import type { Caller, Principal } from "./caller.ts";
 import { type Failure, HttpError, toFailure } from "./errors.ts";
 
-/** Gives the events that are due, each as JSON. `"end"` ends the stream, and so does an `HttpError`. */
-export type TakeEvents = (principal: Principal) => readonly string[] | "end";
+/** Gives the events that are due. `"end"` ends the stream, and so does an error. */
+export type TakeEvents<T = string> = (principal: Principal) => readonly T[] | "end";
 
-export interface StreamOptions {
+/** Starts a source of events, which calls `wake` when it has something new. */
+export type StreamSource<T = string> = (wake: () => void, signal: AbortSignal) => TakeEvents<T>;
+
+export interface StreamOptions<T> {
   readonly request: Request;
   readonly caller: Caller;
+  readonly source: StreamSource<T>;
   /** Server-sent events, or else one JSON document a line. */
   readonly isEventStream: boolean;
+  formatEvent(event: T): string;
   formatFailure(failure: Failure): string;
-  /** Starts the source, which calls `wake` when it has something new. */
-  open(wake: () => void, signal: AbortSignal): TakeEvents;
 }
 
 /** Proxies cut a connection that is silent for long. It is also how late an expired login is noticed. */
 const HEARTBEAT = 15 * SECOND;
 const MAX_STREAMS = { each: 200, all: 5000 };
 
-async function* generateChunks(options: StreamOptions, signal: AbortSignal): AsyncGenerator<string> {
-  const { caller, isEventStream, formatFailure } = options;
-  const frame = (json: string): string => (isEventStream ? `data: ${json}\n\n` : `${json}\n`);
+async function* generateBatches<T>(caller: Caller, source: StreamSource<T>, signal: AbortSignal) {
   let [isDue, resume] = [true, (): void => {}];
   const wake = (): void => {
     isDue = true;
@@ -33,7 +34,7 @@ async function* generateChunks(options: StreamOptions, signal: AbortSignal): Asy
   };
   caller.follow(wake, signal);
   onAbort(signal, wake);
-  const take = options.open(wake, signal);
+  const take = source(wake, signal);
   while (!signal.aborted) {
     if (!isDue) {
       const timer = setTimeout(() => resume(), HEARTBEAT);
@@ -41,17 +42,25 @@ async function* generateChunks(options: StreamOptions, signal: AbortSignal): Asy
         resume = resolve;
       });
       clearTimeout(timer);
-      if (!isDue && isEventStream) yield ":\n\n";
+      if (!isDue) yield [];
     }
     isDue = false;
-    try {
-      const events = take(await caller.identify());
-      if (events === "end") return;
-      if (events.length > 0) yield events.map(frame).join("");
-    } catch (error) {
-      yield frame(formatFailure(toFailure(error)));
-      return;
+    const events = take(await caller.identify());
+    if (events === "end") return;
+    if (events.length > 0) yield events;
+  }
+}
+
+async function* generateChunks<T>(batches: AsyncIterable<readonly T[]>, options: StreamOptions<T>) {
+  const { isEventStream, formatEvent, formatFailure } = options;
+  const frame = (json: string): string => (isEventStream ? `data: ${json}\n\n` : `${json}\n`);
+  try {
+    for await (const batch of batches) {
+      if (batch.length > 0) yield batch.map((each) => frame(formatEvent(each))).join("");
+      else if (isEventStream) yield ":\n\n";
     }
+  } catch (error) {
+    yield frame(formatFailure(toFailure(error)));
   }
 }
 
@@ -65,8 +74,8 @@ export class Streams {
     this.#signal = signal;
   }
 
-  async open(options: StreamOptions): Promise<Response> {
-    const { request, caller, isEventStream } = options;
+  /** Gives a source's events in batches, and an empty one after each silence. It counts as open until `signal` aborts. */
+  async follow<T>(caller: Caller, source: StreamSource<T>, signal: AbortSignal): Promise<AsyncIterable<readonly T[]>> {
     const owner = (await caller.identify()).identity?.subject;
     const count = (change: number): void => {
       this.#total += change;
@@ -75,10 +84,20 @@ export class Streams {
     };
     if (this.#total >= MAX_STREAMS.all || (owner !== undefined && (this.#counts.get(owner) ?? 0) >= MAX_STREAMS.each))
       throw new HttpError(429, "Too many streams are open.");
-    const life = createChildAbort(this.#signal, request.signal);
     count(1);
-    onAbort(life.signal, () => count(-1));
-    const chunks = Readable.from(generateChunks(options, life.signal), { objectMode: false, highWaterMark: 1 });
+    onAbort(signal, () => count(-1));
+    return generateBatches(caller, source, signal);
+  }
+
+  /** Answers a request with a source's events as JSON. */
+  async respond<T>(options: StreamOptions<T>): Promise<Response> {
+    const { request, caller, source, isEventStream } = options;
+    const life = createChildAbort(this.#signal, request.signal);
+    const batches = await this.follow(caller, source, life.signal).catch((error: unknown) => {
+      life.abort();
+      throw error;
+    });
+    const chunks = Readable.from(generateChunks(batches, options), { objectMode: false, highWaterMark: 1 });
     chunks.on("close", () => life.abort());
     const isCompressed = /\bgzip\b/.test(request.headers.get("accept-encoding") ?? "");
     const body = isCompressed

@@ -82,3 +82,8 @@ export function identifyLocal(
     expiresAt: exp && exp * SECOND,
   };
 }
+
+/** Whether anyone can sign in with a password. */
+export function hasPasswords(accounts: ReadonlyMap<string, Account>): boolean {
+  return [...accounts.values()].some(canLogIn);
+}

@@ -30,6 +30,8 @@ export interface ApplyApplicationOptions extends ApplicationOptions {
 export interface DeleteApplicationOptions extends ApplicationOptions {
   /** Whether its objects go too, whatever finalizer it has now. Default true. */
   readonly cascade?: boolean;
+  /** How its objects are deleted. Default: as its finalizer says. */
+  readonly propagationPolicy?: "foreground" | "background";
   /** Resolve only once it has gone. */
   readonly wait?: boolean;
   /** For that wait, in milliseconds. Default: 2 minutes. 0 is no limit. */

@@ -16,7 +16,8 @@ import { hashSpec } from "../../argo/status/staleness.ts";
 import { isRunByFairlead } from "../../argo/status/summary.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { toApiVersion } from "../../core/identity.ts";
-import { getText } from "../../core/json.ts";
+import { getText, isSameJson } from "../../core/json.ts";
+import type { KubeObject } from "../../core/object.ts";
 import { formatDuration, formatTimestamp, MINUTE } from "../../core/units.ts";
 import type { CallOptions, Cluster } from "../../kube/cluster.ts";
 import { ApiError, hasStatus } from "../../kube/errors.ts";
@@ -287,23 +288,55 @@ export async function applyApplication(
   if (found) await waitUntilDeleted(cluster, found, options);
   const metadata = { name, namespace, labels, annotations };
   const manifest = { apiVersion: toApiVersion(APPLICATIONS), kind: APPLICATIONS.kind, metadata, spec };
+  return (await createApplication(cluster, manifest, signal)) ?? applyApplication(cluster, options);
+}
+
+/** Gives undefined if it has been made meanwhile, perhaps by this very request, whose reply was lost. */
+export async function createApplication(
+  cluster: Cluster,
+  manifest: KubeObject,
+  signal: AbortSignal | undefined,
+): Promise<Application | undefined> {
   try {
     return toApplication(await cluster.create(APPLICATIONS, manifest, { signal, fieldManager: AUTHOR_MANAGER }));
   } catch (error) {
-    // It was made meanwhile, perhaps by this very request, whose reply was lost.
-    if (hasStatus(error, 409)) return applyApplication(cluster, options);
+    if (hasStatus(error, 409)) return undefined;
     if (!hasStatus(error, 404)) throw error;
+    const { name, namespace } = manifest.metadata;
     throw new FairleadError("failed", `There is no namespace ${namespace} for the Application ${name} to be in.`);
   }
 }
 
+/** Stores the spec, the labels, the annotations and the finalizers that `edit` makes of the latest version. */
+export function editApplication(
+  cluster: Cluster,
+  options: ApplicationOptions,
+  edit: (latest: Application) => Application,
+): Promise<Application> {
+  const planEdits = (latest: Application): ApplicationEdit[] => {
+    const { spec, metadata } = edit(latest);
+    // The spec may need a commit that the controller has yet to poll.
+    const annotations = { [ANNOTATIONS.refresh]: "normal", ...metadata.annotations };
+    return [
+      { op: "add", path: "/spec", value: spec },
+      { op: "add", path: "/metadata/labels", value: metadata.labels ?? {} },
+      { op: "add", path: "/metadata/annotations", value: annotations },
+      { op: "add", path: "/metadata/finalizers", value: metadata.finalizers ?? [] },
+    ];
+  };
+  return compareAndSwap(cluster, options, planEdits, AUTHOR_MANAGER);
+}
+
 export async function deleteApplication(cluster: Cluster, options: Timed<DeleteApplicationOptions>): Promise<void> {
-  const { cascade = true, wait, signal } = options;
+  const { cascade = true, propagationPolicy, wait, signal } = options;
   const planEdits = ({ metadata: { finalizers = [], deletionTimestamp } }: Application): ApplicationEdit[] => {
     // The server takes no new finalizer once a deletion has begun.
-    if (cascade && (deletionTimestamp || finalizers.some(isCascading))) return [];
-    const value = cascade ? [...finalizers, RESOURCES_FINALIZER] : getForeignFinalizers(finalizers);
-    if (value.length === finalizers.length) return [];
+    if (cascade && (deletionTimestamp || (finalizers.some(isCascading) && !propagationPolicy))) return [];
+    const own = [RESOURCES_FINALIZER, propagationPolicy ?? []].flat().join("/");
+    const value = cascade
+      ? [...finalizers.filter((each) => !isCascading(each)), own]
+      : getForeignFinalizers(finalizers);
+    if (isSameJson(value, finalizers)) return [];
     return [{ op: "add", path: "/metadata/finalizers", value }];
   };
   const application = await ignoreNotFound(compareAndSwap(cluster, options, planEdits));

@@ -67,7 +67,8 @@ export const SERVER_RIGHTS: Rights = {
     { ...allow("", ["secrets"], ["patch"]), resourceNames: ["argocd-secret"] },
   ],
   applications: [
-    allow(APPLICATIONS.group, [APPLICATIONS.plural, APPLICATION_SETS.plural], [...READ, "patch"]),
+    allow(APPLICATIONS.group, [APPLICATIONS.plural], [...READ, "create", "patch", "delete"]),
+    allow(APPLICATIONS.group, [APPLICATION_SETS.plural], [...READ, "patch"]),
     // An Event records who asked for each action.
     allow("", ["events"], [...READ, "create"]),
     // Each Application's record, and in the first namespace the accounts and the credentials too.

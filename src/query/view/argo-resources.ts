@@ -8,6 +8,7 @@ import { inspect } from "../../engine/watch/inspect.ts";
 import { toHealthStatus } from "../../health/rollup.ts";
 import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
 import { EVENTS } from "../../kube/endpoints.ts";
+import type { Difference } from "../../plan/diff/difference.ts";
 import { maskCredentials } from "../../source/url.ts";
 import { listRoots } from "../inspect/logs/pods.ts";
 import { maskObjects } from "../inspect/manifests.ts";
@@ -109,27 +110,29 @@ export async function readEvents(
   }));
 }
 
-/** Each object as it is declared and as it is live, with the two sides of its diff. */
-export async function listManagedResources(sources: RenderedSources, application: Application, signal: AbortSignal) {
+/** An object as it is declared and as it is live, with the two sides of its diff. */
+export interface ManagedResource extends Pick<Difference, "ref" | "before" | "after"> {
+  readonly target?: KubeObject;
+  readonly live?: KubeObject;
+  readonly isModified: boolean;
+}
+
+/** As in Argo CD, hooks are not among them. */
+export async function readManagedResources(
+  sources: RenderedSources,
+  application: Application,
+  signal: AbortSignal,
+): Promise<ManagedResource[]> {
   const { differences, kept, state, redact } = await reviewSources(sources, application, signal);
   const byKey = new Map(differences.map((each) => [toKey(each.ref), each]));
   const declared = new Map(state.manifests.map((each) => [each.key, each]));
   const refs = new Map([...state.manifests, ...differences, ...kept].map(({ ref }) => [toKey(ref), ref]));
   const show = (object: KubeObject | undefined) => object && maskObjects([object], [], redact)[0];
-  return [...refs].map(([key, ref]) => {
+  return [...refs].flatMap(([key, ref]) => {
     const [difference, manifest, live] = [byKey.get(key), declared.get(key), show(state.live.get(key))];
-    const states = {
-      targetState: show(manifest?.object),
-      liveState: live,
-      normalizedLiveState: difference ? difference.before : live,
-      predictedLiveState: difference ? difference.after : live,
-    };
-    const texts = Object.entries(states).map(([name, each]) => [name, JSON.stringify(maskHelmSecrets(each) ?? null)]);
-    return {
-      ...ref,
-      ...Object.fromEntries(texts),
-      hook: Boolean(manifest?.placement.hook),
-      modified: difference !== undefined,
-    };
+    if (manifest?.placement.hook) return [];
+    const { before, after } = difference ?? { before: live, after: live };
+    const states = maskHelmSecrets({ target: show(manifest?.object), live, before, after });
+    return { ref, ...states, isModified: difference !== undefined };
   });
 }

@@ -1,6 +1,6 @@
 /** Hides the secrets among the Helm values that an Application holds in its spec, its status and its history. Pure. */
 import { ANNOTATIONS } from "../../argo/api/names.ts";
-import { getText, isFields, isSameJson } from "../../core/json.ts";
+import { getText, isFields, isSameJson, mapStrings, toJson } from "../../core/json.ts";
 import { toDisplayYaml } from "../../core/yaml.ts";
 import { tryParseYaml } from "../../source/parse/manifests.ts";
 
@@ -40,4 +40,17 @@ export function maskHelmSecrets<T>(value: T, parent = ""): T {
       : maskHelmSecrets(field, key);
   };
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, mask(key, field)])) as T;
+}
+
+/** The paths of the secrets that hold the mask itself, as in a copy of what was shown. */
+export function findMasks(value: unknown): string[] {
+  const paths: string[] = [];
+  mapStrings(value, (text, path) => {
+    const [parent, key] = path.slice(-2);
+    const isYaml = parent === "helm" && key === "values";
+    if (path.includes("helm") && (text === MASK || (isYaml && toJson(tryParseYaml(text)).includes(`"${MASK}"`))))
+      paths.push(path.join("."));
+    return text;
+  });
+  return paths;
 }

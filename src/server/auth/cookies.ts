@@ -45,7 +45,9 @@ export function storeSession(context: RequestContext, token: string, accessToken
 
 export function readCredentials(context: RequestContext): Credentials {
   const [, bearer] = /^Bearer +(\S+)/i.exec(context.req.header("authorization") ?? "") ?? [];
-  if (bearer) return { token: bearer, isExplicit: true };
+  // `argocd` sends its token in a header of its own, so that a proxy on the way can have the other.
+  const explicit = context.req.header("token") || bearer;
+  if (explicit) return { token: explicit, isExplicit: true };
   const cookies = getCookie(context);
   const [, count = "1", first] = /^(?:(\d\d?):)?(.*)/.exec(cookies[TOKEN_COOKIE] ?? "") ?? [];
   const chunks = Array.from({ length: Number(count) }, (_, index) =>
@@ -66,7 +68,7 @@ export function refuseCrossSite(context: RequestContext, urls: readonly string[]
     : !origin || (URL.canParse(origin) && hosts.includes(new URL(origin).host));
   if (!isOwn) throw new HttpError(403, "This server takes no request from another site.");
   // A form cannot send JSON or a header, which is what is left to go by in a browser that names no origin.
-  const isForm = req.method === "POST" && !req.header("content-type")?.startsWith("application/json");
+  const isForm = req.method === "POST" && !/^application\/(json|grpc)/.test(req.header("content-type") ?? "");
   if (isForm && !site && !origin && !readCredentials(context).isExplicit)
     throw new HttpError(415, "Send the body with Content-Type: application/json.");
 }

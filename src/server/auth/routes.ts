@@ -1,19 +1,17 @@
-/** The routes that need no login: those that begin and end one, and those that say how to. */
+/** The routes with which a browser signs in and out, and learns how to. They need no login. */
 import { Hono } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import * as z from "zod/mini";
-import { canLogIn } from "../../argo/auth/accounts.ts";
+import { hasPasswords } from "../../argo/auth/accounts.ts";
 import type { Log } from "../../controller/options.ts";
 import { parseJson } from "../../core/json.ts";
 import type { PageSession } from "../../query/view/protocol.ts";
-import { readBody } from "../body.ts";
 import { HttpError, toFailure } from "../errors.ts";
 import { formatNotice } from "../page/assets.ts";
 import type { RequestContext, ServerEnv } from "../services.ts";
 import type { Authenticator } from "./authenticator.ts";
 import { clearSession, getCookieOptions, isLoopback, readCredentials, storeSession } from "./cookies.ts";
 
-const LOGIN = z.object({ username: z.string().check(z.maxLength(128)), password: z.string().check(z.maxLength(1024)) });
 const PENDING = z.object({ state: z.string(), nonce: z.string(), verifier: z.string(), returnTo: z.string() });
 const PENDING_COOKIE = "argocd.oauthstate";
 const PENDING_SECONDS = 600;
@@ -33,9 +31,8 @@ function toOwnPath(wanted: string | undefined, base: string): string {
   return isOwn ? url.pathname + url.search + url.hash : "/";
 }
 
-export function createAuthRoutes(auth: Authenticator, namespaces: readonly string[], log: Log): Hono<ServerEnv> {
+export function createAuthRoutes(auth: Authenticator, log: Log): Hono<ServerEnv> {
   const routes = new Hono<ServerEnv>();
-  const hasPasswords = (): boolean => [...auth.settings.accounts.values()].some(canLogIn);
   const requireProvider = () => {
     if (!auth.provider) throw new HttpError(404, "No provider is set up in oidc.config.");
     return auth.provider;
@@ -88,25 +85,6 @@ export function createAuthRoutes(auth: Authenticator, namespaces: readonly strin
     return context.json({ url: url && /^https?:\/\//.test(url) ? url : undefined });
   });
 
-  routes.post("/api/v1/session", async (context) => {
-    const { username, password } = await readBody(context, LOGIN);
-    const token = await auth.logIn(username, password);
-    storeSession(context, token);
-    return context.json({ token });
-  });
-
-  routes.delete("/api/v1/session", (context) => {
-    clearSession(context);
-    return context.json({ token: "" });
-  });
-
-  routes.get("/api/v1/session/userinfo", async (context) => {
-    const identity = await auth.identify(readCredentials(context));
-    return context.json(
-      identity ? { loggedIn: true, username: identity.name, iss: identity.issuer, groups: identity.groups } : {},
-    );
-  });
-
   routes.get("/api/page/session", async (context) => {
     // With the provider down, the way in by password must still show.
     const identity = await auth.identify(readCredentials(context)).catch(() => undefined);
@@ -118,22 +96,8 @@ export function createAuthRoutes(auth: Authenticator, namespaces: readonly strin
       allowsAnonymous,
       provider: oidc?.name,
       isProviderBroken: auth.settings.isProviderBroken || undefined,
-      hasPasswords: hasPasswords(),
+      hasPasswords: hasPasswords(auth.settings.accounts),
     } satisfies PageSession);
-  });
-
-  routes.get("/api/v1/settings", async (context) => {
-    const { urls, oidc, allowsAnonymous } = auth.settings;
-    const isAdmitted = allowsAnonymous || (await auth.identify(readCredentials(context))) !== undefined;
-    return context.json({
-      url: urls[0],
-      oidcConfig: oidc && {
-        ...{ name: oidc.name, issuer: oidc.issuer, clientID: oidc.clientID, cliClientID: oidc.cliClientID },
-        ...{ scopes: oidc.requestedScopes, idTokenClaims: oidc.requestedIDTokenClaims, enablePKCEAuthentication: true },
-      },
-      userLoginsDisabled: !hasPasswords(),
-      ...(isAdmitted && { controllerNamespace: namespaces[0], appsInAnyNamespaceEnabled: namespaces.length > 1 }),
-    });
   });
   return routes;
 }

@@ -15,6 +15,8 @@ import type { QueryScope } from "../../query/view/live-query.ts";
 
 export interface ServerSettings extends AuthSettings {
   readonly signingKey?: Uint8Array;
+  /** For `argocd`, which renders a local folder by itself. */
+  readonly kustomizeBuildOptions?: string;
 }
 
 /** It is read from the Secret itself, since Argo CD's key may be bytes that are no text. */
@@ -49,7 +51,11 @@ export async function readServerSettings(
     list(SETTINGS_SELECTORS.projects),
   ]);
   const signingKey = getSigningKey(await cluster.get({ api: SECRETS, namespace, name: MAIN_SECRET }, { signal }));
-  return { ...parseAuthSettings({ config, parameters, rbac, secret, referable, projects }, last), signingKey };
+  return {
+    ...parseAuthSettings({ config, parameters, rbac, secret, referable, projects }, last),
+    signingKey,
+    kustomizeBuildOptions: config["kustomize.buildOptions"],
+  };
 }
 
 /** The stored key, or else a new one. Of replicas that make one at the same time, the first wins. */

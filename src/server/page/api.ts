@@ -13,7 +13,7 @@ import { type AccessSubject, type Action, requirePermission } from "../caller.ts
 import { HttpError } from "../errors.ts";
 import { followLog, type LogBatch } from "../logs.ts";
 import type { RequestContext, ServerEnv, ServerServices } from "../services.ts";
-import type { StreamOptions } from "../stream.ts";
+import type { StreamSource } from "../stream.ts";
 import { followApp, followResource, followRows, formatFailure, toPageJson } from "./views.ts";
 
 const APP = "/:type/:namespace/:name";
@@ -46,8 +46,8 @@ export function createPageRoutes(services: ServerServices): Hono<ServerEnv> {
   const { viewer, streams } = services;
   const routes = new Hono<ServerEnv>();
   const previews = new Map<string, Promise<SyncPreview>>();
-  const stream = ({ req, var: { caller } }: RequestContext, open: StreamOptions["open"]) =>
-    streams.open({ request: req.raw, caller, isEventStream: true, formatFailure, open });
+  const stream = ({ req, var: { caller } }: RequestContext, source: StreamSource) =>
+    streams.respond({ request: req.raw, caller, source, isEventStream: true, formatEvent: String, formatFailure });
   const act = async (context: RequestContext) =>
     new Actions(services, await context.var.caller.identify(), parseTarget(context));
 

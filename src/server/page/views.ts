@@ -13,9 +13,7 @@ import type { Viewer } from "../../query/view/viewer.ts";
 import { listRelatives, restrictSnapshot, type ViewRights } from "../../query/view/visibility.ts";
 import { type Principal, requirePermission } from "../caller.ts";
 import { type Failure, HttpError, toFailure } from "../errors.ts";
-import type { StreamOptions, TakeEvents } from "../stream.ts";
-
-type StreamSource = StreamOptions["open"];
+import type { StreamSource, TakeEvents } from "../stream.ts";
 
 /** A JSON replacer for control characters: escapes show as litter, and a change of direction can disguise a name. */
 function toPlainText(_key: string, value: unknown): unknown {

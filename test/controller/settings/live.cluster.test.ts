@@ -30,6 +30,8 @@ async function prepare(app: TestApp) {
 test.concurrent("follows projects and Secrets by watch alone", async ({ app }) => {
   const { proxy, cluster, onChange, open } = await prepare(app);
   await app.create(project({ sourceRepos: [] }));
+  // A first start stores the installation's Secret, which its own watch then brings as a change.
+  (await open()).settings.close();
   const { settings, resolved } = await open();
   expect(resolved).toThrow("does not allow the repository");
   expect(onChange).not.toHaveBeenCalled();
