@@ -19,6 +19,7 @@ const SLOW_TESTS = [
   "test/fronts/cli/controller.cluster.test.ts",
   "test/fronts/ui/team.cluster.test.ts",
   "test/fronts/ui/streams.test.ts",
+  "test/server/argocd.cluster.test.ts",
   "test/server/page.cluster.test.ts",
   "test/server/rest.cluster.test.ts",
   "test/fronts/pulumi/resources.cluster.test.ts",

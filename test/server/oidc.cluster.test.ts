@@ -1,52 +1,8 @@
-/** The checks of a login, against a provider that can be made to misbehave. The browser tests sign in at a real one. */
-import { hash } from "node:crypto";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { Agent } from "undici";
 import { expect } from "vitest";
-import { createSelfSigned } from "../../src/fronts/terraform/plugin/serve.ts";
 import { test } from "../controller/e2e/gitops.ts";
-import { startReceiver } from "../notifications/receiver.ts";
-import { createClient, createSettings, PASSWORD, serve } from "./serve.ts";
-
-const [own, other] = await Promise.all([generateKeyPair("RS256"), generateKeyPair("RS256")]);
-const GROUPS = Array.from({ length: 200 }, (_, index) => `a-group-with-a-long-name-${index}`);
-
-async function startProvider() {
-  const login = { nonce: "", challenge: "" };
-  const sign = (claims = {}, key = own.privateKey, alg = "RS256") =>
-    new SignJWT({
-      iss: provider.url,
-      sub: "7",
-      aud: "cd",
-      exp: Date.now() / 1000 + 600,
-      iat: 1,
-      email: "ada@example.com",
-      ...claims,
-    })
-      .setProtectedHeader({ alg })
-      .sign(key);
-  const provider = await startReceiver(async ({ path, body }) => {
-    const { url } = provider;
-    if (path === "/keys") return { status: 200, body: { keys: [await exportJWK(own.publicKey)] } };
-    if (path === "/user") return { status: 200, body: { sub: "7", groups: ["from-user-info"] } };
-    const endpoints = {
-      authorization_endpoint: `${url}/authorize`,
-      token_endpoint: `${url}/token`,
-      userinfo_endpoint: `${url}/user`,
-    };
-    if (path !== "/token") return { status: 200, body: { issuer: url, jwks_uri: `${url}/keys`, ...endpoints } };
-    if (hash("sha256", new URLSearchParams(body).get("code_verifier"), "base64url") !== login.challenge)
-      return { status: 400, body: { error: "invalid_grant" } };
-    return {
-      status: 200,
-      body: { token_type: "bearer", access_token: "a~b", id_token: await sign({ nonce: login.nonce, groups: GROUPS }) },
-    };
-  });
-  return { url: provider.url, sign, login };
-}
+import { GROUPS, other, startProvider } from "./provider.ts";
+import { createCertificate, createClient, createSettings, PASSWORD, serve } from "./serve.ts";
 
 const toCookie = (response: Response) => ({
   cookie: response.headers
@@ -114,13 +70,8 @@ test("a provider's token counts only if it is signed, current and for this serve
 });
 
 test("with a certificate it serves HTTPS, and its cookie is for that alone", async ({ gitops }) => {
-  const [{ cert, key }] = await Promise.all([createSelfSigned("127.0.0.1"), gitops.start()]);
+  const [{ cert, tlsCert, tlsKey }] = await Promise.all([createCertificate(gitops), gitops.start()]);
   await createSettings(gitops);
-  const folder = mkdtempSync(join(tmpdir(), "fairlead-tls-"));
-  gitops.home.afterwards(() => rmSync(folder, { recursive: true }));
-  const [tlsCert, tlsKey] = [join(folder, "tls.crt"), join(folder, "tls.key")];
-  writeFileSync(tlsCert, cert);
-  writeFileSync(tlsKey, key);
   const { url } = await serve(gitops, { tlsCert, tlsKey });
   const dispatcher = new Agent({ connect: { ca: cert } });
   const { headers } = await dispatcher.request({

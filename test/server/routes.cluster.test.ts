@@ -21,12 +21,12 @@ const PUBLIC = [
 ];
 /** These answer anyone who has signed in, with only what they may see. */
 const LISTS = ["GET /api/page/apps", "GET /api/v1/applications", "GET /api/v1/stream/applications"];
-const BODY = { id: 0, prune: false, revisions: [], specHash: "" };
+const BODY = { id: 0, prune: false, revisions: [], specHash: "", spec: { project: "shop" } };
 
 /** The routes are taken from the server itself, so that a new one is tried too. */
 const ROUTES = [
   ...new Set(
-    createServerApp({}, {}, ["home"])
+    createServerApp({})
       .routes.filter(({ method, path }) => method !== "ALL" && !path.includes("*"))
       .map(({ method, path }) => `${method} ${path.replace(/\{.*/, "")}`),
   ),
@@ -54,9 +54,10 @@ test("no route takes no login, an expired or forged one, or another project's", 
   const ask = async (route: string, token: string | undefined, name = "shop") => {
     const [method, pattern] = route.split(" ");
     const type = /pause|resume/.test(pattern) ? "applicationset" : "application";
-    const values = { type, namespace: gitops.home.namespace, name, pod: "web" };
-    const body =
-      method === "POST" ? { ...BODY, ...(pattern.startsWith("/api/page") && { revisions: ["main"] }) } : undefined;
+    const values = { type, namespace: gitops.home.namespace, name, applicationName: name, podName: "web" };
+    const body = /POST|PUT/.test(method)
+      ? { ...BODY, metadata: { name }, ...(pattern.startsWith("/api/page") && { revisions: ["main"] }) }
+      : undefined;
     return createClient(url, token).send(
       pattern.replace(/:(\w+)/g, (_, key) => values[key]),
       { method, body },

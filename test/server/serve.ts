@@ -1,18 +1,23 @@
 /** Runs the server for a test's Applications, with three accounts and two projects. */
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { hashSync } from "bcryptjs";
 import { SignJWT } from "jose";
 import { inject } from "vitest";
+import { createSelfSigned } from "../../src/fronts/terraform/plugin/serve.ts";
 import { startServer } from "../../src/server/start.ts";
 import { type GitOps, project } from "../controller/e2e/gitops.ts";
 import { configMap, secret } from "../support/objects.ts";
 
-export const PASSWORD = "correct horse";
+export const PASSWORD = "correct-horse";
 export const KEY = "the key of the tests, which is long enough";
 const OPEN = { sourceRepos: ["*"], destinations: [{ server: "*", namespace: "*" }] };
 const POLICY = `
 p, role:viewer, applications, get, */*, allow
 p, role:shop, applications, *, shop/*, allow
 p, role:shop, logs, get, shop/*, allow
+p, role:shop, projects, get, shop, allow
 p, role:blog, applications, *, blog/*, allow
 p, role:blog, applicationsets, *, blog/*, allow
 p, role:blog, logs, get, blog/*, allow
@@ -73,6 +78,16 @@ export function createClient(url: string, token?: string) {
     json: async (path: string, init?: object) => (await send(path, init)).json(),
     stream: async (path: string, init?: object) => collect(await send(path, init)),
   };
+}
+
+export async function createCertificate(gitops: GitOps) {
+  const { cert, key } = await createSelfSigned("127.0.0.1");
+  const folder = mkdtempSync(join(tmpdir(), "fairlead-tls-"));
+  gitops.home.afterwards(() => rmSync(folder, { recursive: true }));
+  const [tlsCert, tlsKey] = [join(folder, "tls.crt"), join(folder, "tls.key")];
+  writeFileSync(tlsCert, cert);
+  writeFileSync(tlsKey, key);
+  return { cert, tlsCert, tlsKey, folder };
 }
 
 export async function serve(gitops: GitOps, options: object = {}) {

@@ -10,6 +10,8 @@ import { getCacheFolder } from "../../src/sandbox/workspace.ts";
 const PACKAGES = {
   actionlint: "actionlint=1",
   "age-keygen": "age=1",
+  argocd: "argocd-cli=3.3",
+  argocd2: "argocd-cli=2.12",
   "git-lfs": "git-lfs=3",
   gitea: "gitea=1",
   helm: "kubernetes-helm=4",

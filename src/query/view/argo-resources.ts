@@ -2,12 +2,14 @@
 import type { Application, HealthStatus } from "../../argo/api/application.ts";
 import { toResourceKey } from "../../argo/status/results.ts";
 import { splitApiVersion, toKey, toRef } from "../../core/identity.ts";
-import { getText } from "../../core/json.ts";
+import { type Fields, getFields, getText, parseJson, toUnsortedJson } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { inspect } from "../../engine/watch/inspect.ts";
 import { toHealthStatus } from "../../health/rollup.ts";
 import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
 import { EVENTS } from "../../kube/endpoints.ts";
+import { uniteEntries } from "../../plan/apply/managed-fields.ts";
+import { MANAGER } from "../../plan/apply/migration.ts";
 import type { Difference } from "../../plan/diff/difference.ts";
 import { maskCredentials } from "../../source/url.ts";
 import { listRoots } from "../inspect/logs/pods.ts";
@@ -115,6 +117,8 @@ export interface ManagedResource extends Pick<Difference, "ref" | "before" | "af
   readonly target?: KubeObject;
   readonly live?: KubeObject;
   readonly isModified: boolean;
+  /** The fields that Fairlead has applied, as `managedFields` has them. */
+  readonly appliedFields: Fields;
 }
 
 /** As in Argo CD, hooks are not among them. */
@@ -133,6 +137,8 @@ export async function readManagedResources(
     if (manifest?.placement.hook) return [];
     const { before, after } = difference ?? { before: live, after: live };
     const states = maskHelmSecrets({ target: show(manifest?.object), live, before, after });
-    return { ref, ...states, isModified: difference !== undefined };
+    const entries = state.live.get(key)?.metadata.managedFields?.filter(({ manager }) => manager === MANAGER) ?? [];
+    const appliedFields = getFields(parseJson(redact(toUnsortedJson(uniteEntries(entries)))));
+    return { ref, ...states, appliedFields, isModified: difference !== undefined };
   });
 }

@@ -37,7 +37,7 @@ export const getApplication = defineCall(z.extend(NAMED, { refresh: TEXT }), asy
   return toShownApplication(refresh ? await actions.refresh(refresh === "hard" ? "hard" : "normal") : application);
 });
 
-const REVISIONS = z.extend(NAMED, {
+export const REVISIONS = z.extend(NAMED, {
   revision: TEXT,
   revisions: listOf(z.string()),
   sourcePositions: listOf(WHOLE_NUMBER),
@@ -109,7 +109,7 @@ export const terminateOperation = defineCall(NAMED, async (request, context) => 
   return {};
 });
 
-export const getManifests = defineCall(REVISIONS, async (request, context) => {
+export async function renderManifests(request: z.infer<typeof REVISIONS>, context: CallContext) {
   const { services } = context;
   const { principal, application, row } = await admit(context, request, "get");
   const revisions = placeRevisions(application, request);
@@ -120,8 +120,12 @@ export const getManifests = defineCall(REVISIONS, async (request, context) => {
     services.viewer.access.withRender(wanted, signal, async (sources) => sources.rendered),
   );
   const objects = rendered.manifests.map(({ object }) => object);
-  const manifests = maskObjects(objects, rendered.secrets).map((each) => JSON.stringify(maskHelmSecrets(each)));
-  return { manifests, revision: rendered.revisions[0] };
+  return { objects: maskHelmSecrets(maskObjects(objects, rendered.secrets)), revision: rendered.revisions[0] };
+}
+
+export const getManifests = defineCall(REVISIONS, async (request, context) => {
+  const { objects, revision } = await renderManifests(request, context);
+  return { manifests: objects.map(toUnsortedJson), revision };
 });
 
 /** Here `name` is that of an object. */

@@ -50,9 +50,8 @@ async function checkApplication(
     throw new HttpError(400, `spec.${mask} has *** in the place of a value that was hidden. Give the value itself.`);
   const resolve = async () => resolveApplication(wanted, settings);
   const { valuesFrom, sources } = await resolve().catch(refuse);
-  // A plugin runs only beside the controller, and values in the cluster may be yet to come.
-  const isRenderable = valuesFrom.length === 0 && !sources.some((each) => each.plugin);
-  if (!validate || !isRenderable || (stored && isEquivalent(getSources(stored.spec), sources))) return;
+  // Values in the cluster may be yet to come, and the controller waits for them.
+  if (!validate || valuesFrom.length > 0 || (stored && isEquivalent(getSources(stored.spec), sources))) return;
   await render((signal) => viewer.access.withRender(wanted, signal, async () => {})).catch((error: unknown) =>
     refuse(error, "\nTo store it even so, turn validation off, as with --validate=false."),
   );

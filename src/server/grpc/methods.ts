@@ -5,7 +5,7 @@ import * as edits from "../api/edits.ts";
 import * as session from "../api/session.ts";
 import * as settings from "../api/settings.ts";
 import * as streams from "../api/streams.ts";
-import { compareResources, listResourcesForDiff } from "./diff.ts";
+import { compareResources, getManifestsForDiff, listResourcesForDiff } from "./diff.ts";
 import type { MessageName } from "./schema.ts";
 
 export type Method = readonly [request: MessageName, response: MessageName, call: Call];
@@ -34,7 +34,7 @@ const SERVICES: Readonly<Record<string, Readonly<Record<string, Method>>>> = {
     Sync: ["SyncRequest", "Application", applications.syncApplication],
     Rollback: ["RollbackRequest", "Application", applications.rollBackApplication],
     TerminateOperation: ["TerminateRequest", "Empty", applications.terminateOperation],
-    GetManifests: ["ManifestQuery", "Manifests", applications.getManifests],
+    GetManifests: ["ManifestQuery", "Manifests", getManifestsForDiff],
     ManagedResources: ["ResourcesQuery", "ManagedResources", listResourcesForDiff],
     ServerSideDiff: ["DiffQuery", "Diff", compareResources],
     ResourceTree: ["ResourcesQuery", "Tree", applications.getResourceTree],

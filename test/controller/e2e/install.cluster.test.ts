@@ -7,6 +7,7 @@ import { CRDS, installCrds } from "../../../src/controller/install/crds.ts";
 import { type InstallOptions, installManifests } from "../../../src/index.ts";
 import { startSandbox } from "../../../src/sandbox/index.ts";
 import { fairlead, folderWith, start, startFairlead } from "../../fronts/cli/program.ts";
+import { createClient } from "../../server/serve.ts";
 import { chart, PATH } from "../../source/render/setup.ts";
 import { eventually } from "../../support/app.ts";
 import { configMap, deployment, object, secret, withMetadata } from "../../support/objects.ts";
@@ -191,13 +192,19 @@ test.for(["anywhere", "in one namespace"])(
     await ask(`${shop}/sync`, { revisions: [commit], specHash: preview.specHash, prune: false });
     await gitops.settles(commit);
 
+    const login = { username: "admin", password: "correct horse" };
+    const api = createClient(url, (await createClient(url).json("/api/v1/session", { body: login })).token);
+    const copy = gitops.manifest({ ...(await gitops.application()).spec, syncPolicy: {} }, { name: "copy" });
+    expect(await api.json("/api/v1/applications", { body: copy })).toMatchObject({ metadata: { name: "copy" } });
+    expect(await api.json("/api/v1/applications/copy?cascade=false", { method: "DELETE" })).toEqual({});
+
     const writes = [
       `scale deployment/web --replicas=3 -n ${app.namespace}`,
       `create deployment new --image=web -n ${app.namespace}`,
       `label secret/other a=b -n ${home.namespace}`,
       `create secret generic new -n ${home.namespace}`,
       `delete secret/argocd-secret -n ${home.namespace}`,
-      `delete application/shop -n ${home.namespace}`,
+      `delete applicationset/shop -n ${home.namespace}`,
     ];
     for (const line of [...writes, ...(destinations ? ["get secrets -n default"] : [])]) {
       const { stderr } = await start(join(inject("binaries"), "kubectl"), line.split(" "), {

@@ -37,7 +37,7 @@ export function declareSetupCommands(program: Command, lazy: LazyHandler): void 
     .action(lazy(async () => (await import("../actions/controller.ts")).runController));
 
   addControllerOptions(program.command("server"))
-    .description("serve the web page and Argo CD's REST API to a team, until it is stopped")
+    .description("serve the web page and Argo CD's API to a team, until it is stopped")
     .option("--listen <host:port>", "where to listen; :8080 is every address (default: 127.0.0.1:8080)")
     .option("--tls-cert <file>", "serve HTTPS with this certificate")
     .option("--tls-key <file>", "the key of that certificate")

@@ -1,0 +1,35 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { mergeEdit } from "../../src/core/merge.ts";
+
+const source = (repoURL: string, more = {}) => ({ repoURL, ...more });
+const SOURCES = [source("a", { hidden: 1 }), source("b", { hidden: 2 })];
+const SEEN = [source("a"), source("b")];
+
+test.for([
+  ["a hidden field stays", { a: 1, hidden: 2 }, { a: 1 }, { a: 3 }, { a: 3, hidden: 2 }],
+  ["a masked one too", { a: 1, key: "x" }, { a: 1, key: "***" }, { key: "***" }, { key: "x" }],
+  ["a masked one can be set", { key: "x" }, { key: "***" }, { key: "y" }, { key: "y" }],
+  ["what is removed goes whole", { a: { b: 1, hidden: 2 } }, { a: { b: 1 } }, {}, {}],
+  ["a group keeps what is hidden", { group: { b: 1, hidden: 2 } }, { group: { b: 1 } }, {}, { group: { hidden: 2 } }],
+  ["a group with nothing left goes", { group: { b: 1, off: false } }, { group: { b: 1 } }, {}, {}],
+  ["a group that looked empty", { group: { hidden: 2 } }, {}, { group: { b: 1 } }, { group: { b: 1, hidden: 2 } }],
+  ["a null is a value", { a: 1 }, { a: 1 }, { a: null }, { a: null }],
+  ["items change places", SOURCES, SEEN, SEEN.toReversed(), SOURCES.toReversed()],
+  ["an item goes", SOURCES, SEEN, [source("b")], [SOURCES[1]]],
+  ["one goes and one changes", SOURCES, SEEN, [source("b", { path: "p" })], [source("b", { path: "p", hidden: 2 })]],
+  ["one comes", SOURCES, SEEN, [source("c"), ...SEEN], [source("c"), ...SOURCES]],
+  ["one is renamed in its place", SOURCES, SEEN, [source("c"), source("b")], [source("c", { hidden: 1 }), SOURCES[1]]],
+])("%s", ([, whole, view, edited, merged]) => {
+  expect(mergeEdit(whole, view, edited, ["group"])).toEqual(merged);
+});
+
+test("an editor who saw everything gets what it wrote, and one who changed nothing changes nothing", () => {
+  const key = fc.constantFrom("name", "repoURL", "a");
+  const value = fc.anything({ key, maxDepth: 3, maxKeys: 3, values: [fc.constantFrom("x", "y", 1, false, null)] });
+  const property = fc.property(value, value, (whole, other) => {
+    expect(mergeEdit(whole, whole, other)).toEqual(other);
+    expect(mergeEdit(whole, other, other)).toBe(whole);
+  });
+  fc.assert(property, { seed: 22, numRuns: 2000 });
+});
