@@ -1,5 +1,7 @@
 /** Carries an edit over from a partial view of a value to the value itself. */
-import { getFields, getIn, isFields, isSameJson, toJson } from "./json.ts";
+import { getFields, getIn, getList, isFields, isSameJson, toJson } from "./json.ts";
+
+type Items = readonly unknown[];
 
 /** The fields that tell the items of a list apart. Each set is tried for the items that those before it left unmatched. */
 const IDENTITIES = [["name"], ["ref"], ["repoURL", "chart", "path"], ["repoURL", "chart"]];
@@ -10,7 +12,7 @@ function identify(item: unknown, fields: readonly string[]): string | undefined 
 }
 
 /** For each of `items`, the index of the one among `originals` that it is a version of. */
-function matchItems(items: readonly unknown[], originals: readonly unknown[]): (number | undefined)[] {
+function matchItems(items: Items, originals: Items): (number | undefined)[] {
   const matches = new Map<number, number>();
   const free = new Set(originals.keys());
   const matchBy = (toKey: (item: unknown, index: number) => unknown): void => {
@@ -30,6 +32,18 @@ function matchItems(items: readonly unknown[], originals: readonly unknown[]): (
   return items.map((_, index) => matches.get(index));
 }
 
+function mergeLists(whole: Items, view: Items, edited: Items, groups: readonly string[]): unknown[] {
+  // With another length, someone else has added or removed an item.
+  const places = whole.length === view.length ? [...view.keys()] : matchItems(view, whole);
+  const merged = matchItems(edited, view).flatMap((from, index) => {
+    const own = from === undefined ? undefined : whole[places[from] ?? -1];
+    const item = from === undefined ? edited[index] : mergeEdit(own, view[from], edited[index], groups);
+    return item === undefined ? [] : [item];
+  });
+  const seen = new Set(places);
+  return [...merged, ...whole.filter((_, index) => !seen.has(index))];
+}
+
 /**
  * A three-way merge: `whole`, with the changes that lead from `view` to `edited`. `view` is what the editor was shown of
  * `whole`, so whatever that left out or masked stays as it is, unless what holds it is removed. `groups` are the fields
@@ -37,12 +51,7 @@ function matchItems(items: readonly unknown[], originals: readonly unknown[]): (
  */
 export function mergeEdit(whole: unknown, view: unknown, edited: unknown, groups: readonly string[] = []): unknown {
   if (isSameJson(view, edited)) return whole;
-  if (Array.isArray(whole) && Array.isArray(edited)) {
-    if (!Array.isArray(view) || view.length !== whole.length) return edited;
-    return matchItems(edited, view).map((from, index) =>
-      from === undefined ? edited[index] : mergeEdit(whole[from], view[from], edited[index], groups),
-    );
-  }
+  if (Array.isArray(whole) && Array.isArray(edited)) return mergeLists(whole, getList(view), edited, groups);
   if (!isFields(whole) || !isFields(edited)) return edited;
   const mergeField = (key: string): unknown => {
     const [own, seen, wanted] = [whole, view, edited].map((each) => getIn(each, key));

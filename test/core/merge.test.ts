@@ -19,6 +19,8 @@ test.for([
   ["an item goes", SOURCES, SEEN, [source("b")], [SOURCES[1]]],
   ["one goes and one changes", SOURCES, SEEN, [source("b", { path: "p" })], [source("b", { path: "p", hidden: 2 })]],
   ["one comes", SOURCES, SEEN, [source("c"), ...SEEN], [source("c"), ...SOURCES]],
+  ["one has come meanwhile", SOURCES, [SEEN[1]], [SEEN[1], source("c")], [SOURCES[1], source("c"), SOURCES[0]]],
+  ["one has gone meanwhile", [SOURCES[1]], SEEN, [...SEEN, source("c")], [SOURCES[1], source("c")]],
   ["one is renamed in its place", SOURCES, SEEN, [source("c"), source("b")], [source("c", { hidden: 1 }), SOURCES[1]]],
 ])("%s", ([, whole, view, edited, merged]) => {
   expect(mergeEdit(whole, view, edited, ["group"])).toEqual(merged);

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import { maskHelmSecrets } from "../../src/query/view/helm-values.ts";
+import { mapStrings } from "../../src/core/json.ts";
+import { findMasks, maskHelmSecrets } from "../../src/query/view/helm-values.ts";
+import { maskCredentials } from "../../src/source/url.ts";
 
 const pair = (name: string, value: string) => ({ name, value });
 
@@ -18,4 +20,15 @@ test.for([
   [{ values: "password: [x" }, { values: "***" }],
 ])("%j is shown as %j", ([helm, shown]) => {
   expect(maskHelmSecrets({ status: { history: [{ source: { helm } }] } }).status.history[0].source.helm).toEqual(shown);
+});
+
+test.for([
+  [{ helm: { values: "db: {password: x}" } }, ["helm.values"]],
+  [{ helm: { values: "db: postgres://app:x@db/shop\ntag: 1" } }, ["helm.values"]],
+  [{ helm: { valuesObject: { db: { token: "x", name: "y" } } } }, ["helm.valuesObject.db.token"]],
+  [{ repoURL: "https://git.example/shop?token=x" }, ["repoURL"]],
+  [{ helm: { values: "# ***\nschedule: '* * *'" }, directory: { include: "***" } }, []],
+])("what was shown of %j cannot pass for it", ([source, paths]) => {
+  expect(findMasks(source)).toEqual([]);
+  expect(findMasks(mapStrings(maskHelmSecrets(source), maskCredentials))).toEqual(paths);
 });

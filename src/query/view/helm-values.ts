@@ -42,14 +42,15 @@ export function maskHelmSecrets<T>(value: T, parent = ""): T {
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, mask(key, field)])) as T;
 }
 
-/** The paths of the secrets that hold the mask itself, as in a copy of what was shown. */
+const MASKED_LOGIN = /[:/]\*{3}@|\?\*{3}/;
+
+/** The paths of the texts that hold a mask, for a Helm value or for the login in a URL, as a copy of what was shown does. */
 export function findMasks(value: unknown): string[] {
   const paths: string[] = [];
   mapStrings(value, (text, path) => {
-    const [parent, key] = path.slice(-2);
-    const isYaml = parent === "helm" && key === "values";
-    if (path.includes("helm") && (text === MASK || (isYaml && toJson(tryParseYaml(text)).includes(`"${MASK}"`))))
-      paths.push(path.join("."));
+    const isYaml = path.slice(-2).join(".") === "helm.values";
+    const isMasked = isYaml ? toJson(tryParseYaml(text)).includes(`"${MASK}"`) : text === MASK && path.includes("helm");
+    if (isMasked || MASKED_LOGIN.test(text)) paths.push(path.join("."));
     return text;
   });
   return paths;

@@ -78,7 +78,8 @@ async function editApplication(
   if (getProjectName(wanted) !== getProjectName(stored))
     requirePermission(await context.caller.identify(), "create", toApplicationRow(wanted));
   await checkApplication(wanted, stored, validate, context);
-  return toShownApplication(await actions.update((latest) => applyEdit(latest, view, edited)));
+  const [before, after] = [toDeclaration(stored), toDeclaration(wanted)];
+  return toShownApplication(await actions.update((latest) => applyEdit(latest, before, after)));
 }
 
 const CREATE = z.object({ application: APPLICATION, upsert: FLAG, validate: FLAG });

@@ -11,7 +11,7 @@ import { maskHelmSecrets } from "../../query/view/helm-values.ts";
 import type { AppTarget } from "../../query/view/model.ts";
 import type { Overview, OverviewEntry } from "../../query/view/overview.ts";
 import { toApplicationRow } from "../../query/view/rows.ts";
-import { toRepoIdentity, withoutCredentials } from "../../source/url.ts";
+import { maskCredentials, toRepoIdentity } from "../../source/url.ts";
 import { Actions } from "../actions.ts";
 import { type Action, type Principal, requirePermission } from "../caller.ts";
 import { HttpError } from "../errors.ts";
@@ -20,11 +20,11 @@ import { type CallContext, listOf, TEXT } from "./call.ts";
 const SHOWN = new WeakMap<Application, Application>();
 
 /**
- * An Application with no login in any URL and no secret among its Helm values. The status of an earlier spec shows as
+ * An Application with a mask for each login in a URL, and each secret among its Helm values. The status of an earlier spec shows as
  * Unknown, or a wait just after an edit would end at once.
  */
 export function toShownApplication(application: Application): Application {
-  const hide = (text: string): string => (text.includes("://") ? withoutCredentials(text) : text);
+  const hide = (text: string): string => (text.includes("://") ? maskCredentials(text) : text);
   return memoize(SHOWN, application, () => {
     const shown = mapStrings(maskHelmSecrets(withoutManagedFields(application)), hide) as Application;
     const outdated = isOutdated(application) ? ["sync", "health"] : [];
