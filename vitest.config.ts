@@ -25,6 +25,7 @@ const SLOW_TESTS = [
   "test/fronts/pulumi/resources.cluster.test.ts",
   "test/fronts/terraform/application.cluster.test.ts",
   "test/fronts/terraform/charts.cluster.test.ts",
+  "test/fronts/terraform/settings.cluster.test.ts",
 ];
 
 /** These need containers that run. The cluster tests beside them run on both nodes, which keeps the two alike. */

@@ -42,6 +42,7 @@ import type { Capabilities } from "../source/source.ts";
 import { refuseUnresolvedSecrets } from "../source/unresolved-secrets.ts";
 import { type ApplicationCalls, bindApplicationCalls } from "./applications/calls.ts";
 import { bindInspectionCalls, type InspectionCalls } from "./inspection.ts";
+import { bindObjectCalls, type ObjectCalls } from "./objects.ts";
 
 export interface ClientOptions extends ConnectOptions {
   /** Takes the warnings that belong to no run, such as the API server's and the hazards that `diff` meets. */
@@ -70,6 +71,8 @@ export interface Client extends ApplicationCalls, InspectionCalls {
   readonly namespace: string;
   /** Whether this is a sandbox, in which no container runs and no webhook is called. */
   readonly rehearsal: boolean;
+  /** @internal Single objects, for the resources of Terraform. */
+  readonly objects: ObjectCalls;
   /** Plans, applies, and waits until this revision is running or cannot be. */
   sync(options: SyncOptions): Promise<SyncResult>;
   /** What `sync` would do. It writes nothing. */
@@ -113,6 +116,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     server: cluster.server,
     namespace: cluster.namespace,
     rehearsal: cluster.rehearsal,
+    objects: bindObjectCalls(cluster),
     sync: (given) => supervise(given, closing.signal, (checked) => sync(toTarget(checked), checked)),
     plan: (given) =>
       supervise({ ...given, ...NO_LIMIT }, closing.signal, (checked) => planOnCluster(toTarget(checked), checked)),

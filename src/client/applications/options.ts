@@ -23,6 +23,8 @@ export interface ApplyApplicationOptions extends ApplicationOptions {
   readonly spec: ApplicationSpec;
   readonly labels?: Labels;
   readonly annotations?: Labels;
+  /** @internal Gives what to write over the latest version of one that exists, in place of the three above. */
+  merge?(live: Application): Pick<ApplyApplicationOptions, "spec" | "labels" | "annotations">;
   /** How long one of this name that is being deleted gets to go, in milliseconds. Default: 2 minutes. 0 is no limit. */
   readonly timeout?: number;
 }

@@ -272,21 +272,23 @@ export async function applyApplication(
   const { spec, labels = {}, signal } = options;
   const { name, namespace } = toApplicationAddress(options);
   // The spec may need a commit that the controller has yet to poll.
-  const annotations = { ...options.annotations, [ANNOTATIONS.refresh]: "normal" };
+  const refresh = { [ANNOTATIONS.refresh]: "normal" };
   const found = await ignoreNotFound(readApplication(cluster, options));
   if (found && !found.metadata.deletionTimestamp) {
-    const planEdits = ({ metadata }: Application): ApplicationEdit[] => {
-      const kept = Object.entries(metadata.annotations ?? {}).filter(([key]) => isBookkeeping(key));
+    const planEdits = (live: Application): ApplicationEdit[] => {
+      const kept = Object.entries(live.metadata.annotations ?? {}).filter(([key]) => isBookkeeping(key));
+      const next = options.merge?.(live) ?? options;
+      const annotations = { ...Object.fromEntries(kept), ...next.annotations, ...refresh };
       return [
-        { op: "add", path: "/spec", value: spec },
-        { op: "add", path: "/metadata/labels", value: labels },
-        { op: "add", path: "/metadata/annotations", value: { ...Object.fromEntries(kept), ...annotations } },
+        { op: "add", path: "/spec", value: next.spec },
+        { op: "add", path: "/metadata/labels", value: next.labels ?? {} },
+        { op: "add", path: "/metadata/annotations", value: annotations },
       ];
     };
     return compareAndSwap(cluster, options, planEdits, AUTHOR_MANAGER);
   }
   if (found) await waitUntilDeleted(cluster, found, options);
-  const metadata = { name, namespace, labels, annotations };
+  const metadata = { name, namespace, labels, annotations: { ...options.annotations, ...refresh } };
   const manifest = { apiVersion: toApiVersion(APPLICATIONS), kind: APPLICATIONS.kind, metadata, spec };
   return (await createApplication(cluster, manifest, signal)) ?? applyApplication(cluster, options);
 }

@@ -1,12 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { isEquivalent } from "../../argo/api/application.ts";
-import { ANNOTATIONS, isBookkeeping } from "../../argo/api/names.ts";
+import { ANNOTATIONS } from "../../argo/api/names.ts";
 import { isAutomated } from "../../argo/api/operation.ts";
 import { assessWaitState } from "../../argo/status/wait-state.ts";
 import { ignoreNotFound } from "../../client/applications/writes.ts";
 import { type App, formatApp } from "../../core/app.ts";
 import { getMessage } from "../../core/errors.ts";
-import type { Labels } from "../../core/object.ts";
 import { MINUTE } from "../../core/units.ts";
 import { type Application, type ApplyApplicationOptions, type Client, FairleadError } from "../../index.ts";
 import {
@@ -17,12 +16,14 @@ import {
   protectPreexisting,
   warnIfTakenOver,
 } from "./lifecycle.ts";
+import { type DeclaredMetadata, mergeMetadata } from "./metadata.ts";
+import { getInstance } from "./object.ts";
 
 export { DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
 
 export const DEFAULT_TIMEOUT = 5 * MINUTE;
 
-export interface DesiredApplication extends Omit<ApplyApplicationOptions, "signal"> {
+export interface DesiredApplication extends Omit<ApplyApplicationOptions, "signal" | "merge"> {
   readonly namespace: string;
   readonly timeout: number;
   readonly wait?: boolean;
@@ -31,6 +32,10 @@ export interface DesiredApplication extends Omit<ApplyApplicationOptions, "signa
   readonly failedPhaseRetryLimit?: number;
   /** The mark that the create put on the Application, if there was one. */
   readonly instance?: string;
+  /** The labels and annotations that the state had. */
+  readonly previous?: DeclaredMetadata;
+  /** Gives the spec to write over a live one, where `spec` cannot express every field. */
+  mergeSpec?(live: Application["spec"]): Application["spec"];
 }
 
 export interface ObservedApplication {
@@ -41,23 +46,9 @@ export interface ObservedApplication {
 
 type Applied = ApplyResult<ObservedApplication>;
 
-/** Keys in Kubernetes's own domain. As in terraform-provider-argocd, they are no drift. */
-const OF_KUBERNETES = /^[^/]*kubernetes\.io\//;
-
-/** An Application's labels or annotations, without the undeclared ones that others write. */
-export function withoutForeignKeys(live: Labels = {}, declared: Labels = {}): Labels {
-  const isOthers = (key: string): boolean => isBookkeeping(key) || (OF_KUBERNETES.test(key) && !(key in declared));
-  const kept = Object.entries(live).filter(([key]) => !isOthers(key));
-  return Object.fromEntries([...kept, ...Object.entries(declared).filter(([key]) => isBookkeeping(key))]);
-}
-
 /** Whether an Application has this spec. Argo CD drops what is false or empty, but an empty `automated` counts. */
 export function hasSpec(found: Application, spec: Application["spec"]): boolean {
   return isEquivalent(spec, found.spec) && isAutomated({ ...found, spec }) === isAutomated(found);
-}
-
-export function getInstance({ metadata }: Application): string | undefined {
-  return metadata.annotations?.[ANNOTATIONS.instance];
 }
 
 async function readIfPresent({ name, namespace }: App, { connect, signal }: ProviderContext) {
@@ -79,7 +70,11 @@ export async function updateApplication(desired: DesiredApplication, call: Provi
   let application: Application | undefined;
   try {
     const annotations = { ...desired.annotations, ...(instance && { [ANNOTATIONS.instance]: instance }) };
-    application = await client.applyApplication({ ...desired, annotations, signal });
+    const merge = (live: Application) => ({
+      ...mergeMetadata(live.metadata, desired.previous, { labels: desired.labels, annotations }),
+      spec: desired.mergeSpec?.(live.spec) ?? desired.spec,
+    });
+    application = await client.applyApplication({ ...desired, annotations, merge, signal });
     const operationId = desired.sync ? await requestSync(client, desired, signal) : undefined;
     if (!desired.wait) return { observed: { application, outcome: "applied" } };
     const waiting = { name, namespace, timeout, failedPhaseRetryLimit, operationId, signal };

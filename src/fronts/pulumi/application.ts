@@ -1,5 +1,5 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { isFields, toJson, withField } from "../../core/json.ts";
+import { isFields, toJson } from "../../core/json.ts";
 import { type Application, FairleadError } from "../../index.ts";
 import {
   createApplication,
@@ -7,14 +7,14 @@ import {
   DEFAULT_TIMEOUT,
   type DesiredApplication,
   destroyApplication,
-  getInstance,
   hasSpec,
   type ObservedApplication,
   refreshApplication,
   updateApplication,
-  withoutForeignKeys,
 } from "../iac/application.ts";
 import { isUnfinished, type LifecycleStep, type ProviderContext, STEPS } from "../iac/lifecycle.ts";
+import { selectOwnMetadata } from "../iac/metadata.ts";
+import { getInstance } from "../iac/object.ts";
 import {
   checkInputs,
   findChanged,
@@ -55,6 +55,7 @@ function toDesired(inputs: Inputs, olds: Outputs | undefined, step: LifecycleSte
     spec: { project: "default", ...spec },
     annotations: { ...metadata.annotations, [CREATOR]: creator },
     instance: olds?.instance,
+    previous: olds?.metadata,
     timeout: resolveTimeout(inputs, step),
   };
 }
@@ -103,10 +104,7 @@ async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: 
 /** The state's own spelling of the spec and metadata, unless the cluster's mean something else. */
 function toRefreshedOutputs(olds: Outputs, { application, outcome = olds.outcome }: ObservedApplication): Outputs {
   const { labels = {}, annotations = {} } = olds.metadata;
-  const live = {
-    labels: withoutForeignKeys(application.metadata.labels, labels),
-    annotations: withField(withoutForeignKeys(application.metadata.annotations, annotations), [CREATOR], undefined),
-  };
+  const live = selectOwnMetadata(application.metadata, { labels, annotations });
   const metadata = toJson(live) === toJson({ labels, annotations }) ? olds.metadata : { ...olds.metadata, ...live };
   const spec = hasSpec(application, toDesired(olds, olds, "update").spec) ? olds.spec : application.spec;
   return { ...olds, metadata, spec, outcome, status: toStatusOutput(application) };

@@ -2,28 +2,27 @@
  * The schema of terraform-provider-argocd's `argocd_application`, at its version 4. That provider stores a zero value for
  * what is not set, and so does this one. Its states then open as they are, and its users' expressions keep their values.
  */
-import { type Attribute, type NestedBlock, type SchemaBlock, toObjectType } from "./plugin/schema.ts";
+import { type Fields, getFields, getIn } from "../../core/json.ts";
+import {
+  computed,
+  flag,
+  keptText,
+  nestList,
+  nestMarker,
+  nestOne,
+  nestSet,
+  numeric,
+  required,
+  text,
+  textMap,
+  textSet,
+  texts,
+} from "./members.ts";
+import { METADATA } from "./metadata.ts";
+import { type Attribute, type SchemaBlock, toObjectType } from "./plugin/schema.ts";
 import { TIMEOUTS } from "./resource.ts";
 
-const text: Attribute = { type: "string", fallback: "" };
-const numeric: Attribute = { ...text, numeric: true };
-const flag: Attribute = { type: "bool", fallback: false };
-const texts: Attribute = { type: ["list", "string"], fallback: [] };
-const textSet: Attribute = { type: ["set", "string"], fallback: [] };
-const textMap: Attribute = { type: ["map", "string"], fallback: {} };
-const required: Attribute = { type: "string", required: true };
-
-const nestOne = (block: SchemaBlock, more: Partial<NestedBlock> = {}): NestedBlock => ({
-  nesting: "list",
-  most: 1,
-  block,
-  ...more,
-});
-const nestList = (field: string, block: SchemaBlock): NestedBlock => ({ nesting: "list", field, block });
-const nestSet = (field: string, block: SchemaBlock): NestedBlock => ({ nesting: "set", field, block });
-
-/** A name and a value. Argo CD's CRD demands both, even where they are empty. */
-const NAMED: SchemaBlock = { name: { ...text, countsWhenEmpty: true }, value: { ...text, countsWhenEmpty: true } };
+const NAMED: SchemaBlock = { name: keptText, value: keptText };
 const IDENTITY = { group: text, kind: text, name: text, namespace: text };
 
 const HELM: SchemaBlock = {
@@ -56,6 +55,9 @@ const KUSTOMIZE: SchemaBlock = {
 
 const VARIABLE = { ...NAMED, code: flag };
 
+/** A source can have the options of only one tool. */
+const TOOL = { excludes: ["helm", "kustomize", "directory", "plugin"] };
+
 const SOURCE: SchemaBlock = {
   repo_url: { ...required, field: "repoURL" },
   path: { type: "string", fallback: "." },
@@ -64,19 +66,37 @@ const SOURCE: SchemaBlock = {
   ref: text,
   name: text,
   chart: text,
-  helm: nestOne(HELM),
-  kustomize: nestOne(KUSTOMIZE),
-  directory: nestOne({
-    recurse: flag,
-    exclude: text,
-    include: text,
-    jsonnet: nestOne({ ext_var: nestList("extVars", VARIABLE), tla: nestSet("tlas", VARIABLE), libs: texts }),
-  }),
-  plugin: nestOne({ name: text, env: nestSet("env", NAMED) }, { countsWhenEmpty: true }),
+  helm: nestOne(HELM, TOOL),
+  kustomize: nestOne(KUSTOMIZE, TOOL),
+  directory: nestOne(
+    {
+      recurse: flag,
+      exclude: text,
+      include: text,
+      jsonnet: nestOne({ ext_var: nestList("extVars", VARIABLE), tla: nestSet("tlas", VARIABLE), libs: texts }),
+    },
+    TOOL,
+  ),
+  plugin: nestMarker({ name: text, env: nestSet("env", NAMED) }),
 };
 
+function identifySource({ name, ref, repoURL, chart, path, helm }: Fields): unknown[] {
+  const location = [repoURL, chart || path];
+  return [name, [location, getIn(helm, "releaseName") || ""], location, ref];
+}
+
+export const SOURCES = nestList("sources", SOURCE, {
+  least: 1,
+  singular: "source",
+  identify: identifySource,
+  // No path is the repository's root, except in a source that only lends files.
+  fromField: (source) => ({ ...getFields(source), path: getIn(source, "path") || (getIn(source, "ref") ? "" : ".") }),
+});
+
+export const DESTINATION = nestMarker({ server: text, namespace: text, name: text }, { nesting: "set", least: 1 });
+
 const SYNC_POLICY: SchemaBlock = {
-  automated: nestOne({ prune: flag, self_heal: flag, allow_empty: flag }, { nesting: "set", countsWhenEmpty: true }),
+  automated: nestMarker({ prune: flag, self_heal: flag, allow_empty: flag }, { nesting: "set" }),
   sync_options: texts,
   retry: nestOne({
     limit: numeric,
@@ -94,25 +114,12 @@ export const IGNORE_RULE: SchemaBlock = {
 
 export const SPEC: SchemaBlock = {
   project: { type: "string", fallback: "default" },
-  destination: nestOne(
-    { server: text, namespace: text, name: text },
-    { nesting: "set", least: 1, countsWhenEmpty: true },
-  ),
-  source: { ...nestList("sources", SOURCE), least: 1 },
+  destination: DESTINATION,
+  source: SOURCES,
   sync_policy: nestOne(SYNC_POLICY),
   ignore_difference: nestList("ignoreDifferences", IGNORE_RULE),
   info: nestSet("info", NAMED),
   revision_history_limit: { type: "number", fallback: 10 },
-};
-
-export const METADATA: SchemaBlock = {
-  name: { type: "string", fallback: null },
-  namespace: { type: "string", fallback: null },
-  labels: textMap,
-  annotations: textMap,
-  generation: { type: "number", computed: true },
-  resource_version: { type: "string", computed: true },
-  uid: { type: "string", computed: true },
 };
 
 const HEALTH = nestOne({ message: text, status: text });
@@ -137,7 +144,7 @@ export const STATUS: SchemaBlock = {
 };
 
 export const APPLICATION: SchemaBlock = {
-  id: { type: "string", computed: true },
+  id: computed,
   metadata: nestOne(METADATA, { least: 1 }),
   spec: nestOne(SPEC, { least: 1 }),
   wait: flag,
@@ -147,6 +154,6 @@ export const APPLICATION: SchemaBlock = {
   failed_phase_retry_limit: { type: "number" },
   timeouts: TIMEOUTS,
   status: { type: ["list", toObjectType(STATUS)], computed: true },
-  outcome: { type: "string", computed: true },
-  instance: { type: "string", computed: true },
+  outcome: computed,
+  instance: computed,
 };

@@ -3,8 +3,9 @@ import { type Fields, getFields, getIn, getList, getText } from "../../core/json
 import { type Client, type ClientOptions, connect, FairleadError } from "../../index.ts";
 import { DEFAULT_NAMESPACE } from "../iac/application.ts";
 import { createWording } from "../iac/lifecycle.ts";
+import { toSnakeCase } from "./fields.ts";
 import { isWhollyKnown, type SchemaBlock } from "./plugin/schema.ts";
-import { type ProviderConnection, toSnakeCase } from "./resource.ts";
+import type { ProviderConnection } from "./resource.ts";
 
 const WORDING = createWording((option) => `${toSnakeCase(option)} = true`);
 
@@ -92,6 +93,7 @@ export function createConnection(config: Fields): ProviderConnection {
   return {
     isKnown,
     applicationNamespace: getText(config, "application_namespace") || DEFAULT_NAMESPACE,
+    isNamespaceSet: Boolean(config.application_namespace),
     connect: () => {
       client ??= open();
       return client;

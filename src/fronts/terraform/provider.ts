@@ -3,14 +3,25 @@ import type { FieldPath, Fields } from "../../core/json.ts";
 import { FairleadError, withTimeout } from "../../index.ts";
 import type { LifecycleStep } from "../iac/lifecycle.ts";
 import { applicationResource } from "./application.ts";
+import { APPLICATION_SET } from "./application-set.ts";
+import { CLUSTER } from "./cluster.ts";
 import { createConnection, PROVIDER } from "./connection.ts";
+import { createObjectResource } from "./object-resource.ts";
 import { type DynamicValue, type PluginHandlers, type PluginRequest, SEVERITY } from "./plugin/protocol.ts";
 import { isUnknown, normalizeBlock, pack, toProtocolBlock, unpack } from "./plugin/schema.ts";
+import { PROJECT } from "./project.ts";
+import { REPOSITORY, REPOSITORY_CREDENTIALS } from "./repository.ts";
 import { parseTimeout, type ResourceContext, type TerraformResource } from "./resource.ts";
+import { createSecretResource } from "./secret-resource.ts";
 import { syncResource } from "./sync.ts";
 
 const RESOURCES: ReadonlyMap<string, TerraformResource> = new Map([
   ["argocd_application", applicationResource],
+  ["argocd_application_set", createObjectResource(APPLICATION_SET)],
+  ["argocd_project", createObjectResource(PROJECT)],
+  ["argocd_repository", createSecretResource(REPOSITORY)],
+  ["argocd_repository_credentials", createSecretResource(REPOSITORY_CREDENTIALS)],
+  ["argocd_cluster", createSecretResource(CLUSTER)],
   ["fairlead_application", applicationResource],
   ["fairlead_sync", syncResource],
 ]);
@@ -35,11 +46,12 @@ function toAttributePath(path: FieldPath): object {
 }
 
 function upgrade({ type, version, raw }: PluginRequest, { resource }: ResourceCall): CallResult {
-  if (version !== resource.version) {
+  if (version > resource.version || version < (resource.oldestVersion ?? resource.version)) {
     const advice = version > resource.version ? "Upgrade Fairlead." : "Apply once with terraform-provider-argocd 7.";
     throw new FairleadError("refused", `The state of this ${type} has version ${version}. ${advice}`);
   }
-  return { state: pack(normalizeBlock(resource.block, JSON.parse(raw.json.toString()))) };
+  const stored: Fields = JSON.parse(raw.json.toString());
+  return { state: pack(normalizeBlock(resource.block, resource.upgrade?.(stored) ?? stored)) };
 }
 
 function move(request: PluginRequest, call: ResourceCall): CallResult {
@@ -77,7 +89,7 @@ async function apply(request: PluginRequest, call: ResourceCall): Promise<CallRe
   const [prior, planned] = [call.open(request.prior), call.open(request.planned)];
   if (!planned && prior) await runWithTimeout(prior, "delete", call, (limited) => call.resource.delete(prior, limited));
   // With a known outcome, only settings of the provider's own have changed.
-  if (!planned || !isUnknown(planned.outcome)) return { state: pack(planned) };
+  if (!planned || ("outcome" in planned && !isUnknown(planned.outcome))) return { state: pack(planned) };
   const step = prior ? "update" : "create";
   const applied = await runWithTimeout(planned, step, call, (limited) => call.resource.apply(prior, planned, limited));
   return { state: pack(applied.observed ?? prior), problem: applied.problem };
@@ -91,7 +103,7 @@ function describeSchemas(): object {
   return {
     provider: { block: toProtocolBlock(PROVIDER) },
     resources: Object.fromEntries(resources),
-    capabilities: { movesState: true },
+    capabilities: { movesState: true, isSchemaOptional: true },
   };
 }
 

@@ -4,6 +4,7 @@ import { isUnfinished, parseDurationOption } from "../iac/lifecycle.ts";
 import { previewChart } from "../iac/preview.ts";
 import { createSync, type DesiredSync, destroySync, type ObservedSync, refreshSync, updateSync } from "../iac/sync.ts";
 import { IGNORE_RULE } from "./application-schema.ts";
+import { toFields, toSnakeCase } from "./fields.ts";
 import {
   type Attribute,
   fillUnknowns,
@@ -21,8 +22,6 @@ import {
   type ResourceContext,
   type TerraformResource,
   TIMEOUTS,
-  toFields,
-  toSnakeCase,
 } from "./resource.ts";
 
 const text: Attribute = { type: "string" };

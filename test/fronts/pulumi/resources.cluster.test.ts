@@ -145,10 +145,12 @@ describe.concurrent("Application", () => {
     expect(state.outputs).toMatchObject({ outcome: "succeeded", status: { health: { status: "Healthy" } } });
     expect(await host.diff(await host.read(state), mended)).toBe("same");
 
-    await gitops.edit({ spec: { source: { targetRevision: "HEAD" } } });
+    const labels = { "app.kubernetes.io/instance": "root", others: "yes" };
+    await gitops.edit({ metadata: { labels }, spec: { source: { targetRevision: "HEAD" } } });
     const drifted = await host.read(state);
     expect(await host.diff(drifted, mended)).toBe("update");
     const updated = await host.update(drifted, mended);
+    expect((await gitops.application()).metadata.labels).toEqual(labels);
     const paused = { ...mended.spec, syncPolicy: { automated: { ...spec.syncPolicy.automated, enabled: false } } };
     expect(await host.diff(updated, { ...mended, spec: paused })).toBe("update");
 

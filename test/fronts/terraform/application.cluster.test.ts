@@ -51,11 +51,15 @@ describe.concurrent("argocd_application", () => {
     });
     await tofu.expectNoChange();
 
-    await gitops.edit({ metadata: { finalizers: ["example.com/kept"], labels: { stray: "yes" } } });
+    const others = { finalizers: ["example.com/kept"], labels: { others: "yes" } };
+    await gitops.edit({ metadata: others, spec: { syncPolicy: { retry: { refresh: true } } } });
+    await tofu.expectNoChange();
     await tofu.apply(configOf(gitops, { path: "next" }));
     expect([await app.get("ConfigMap/first"), await app.get("ConfigMap/next")]).toEqual([undefined, expect.anything()]);
-    const { metadata } = await gitops.application();
-    expect([metadata.finalizers, metadata.labels]).toEqual([["example.com/kept"], undefined]);
+    expect(await gitops.application()).toMatchObject({
+      metadata: others,
+      spec: { syncPolicy: { retry: { refresh: true } } },
+    });
 
     await gitops.edit({ metadata: { finalizers: null }, spec: { source: { targetRevision: "HEAD" } } });
     expect((await tofu.succeed("plan")).text).toMatch(/target_revision = "HEAD" -> "main"/);

@@ -11,9 +11,10 @@ import {
 } from "../../../src/fronts/terraform/application.ts";
 import { APPLICATION, SPEC } from "../../../src/fronts/terraform/application-schema.ts";
 import { PROVIDER, toClientOptions } from "../../../src/fronts/terraform/connection.ts";
-import { isNestedBlock, normalizeBlock, UNKNOWN } from "../../../src/fronts/terraform/plugin/schema.ts";
+import { normalizeBlock, UNKNOWN } from "../../../src/fronts/terraform/plugin/schema.ts";
 import { syncResource } from "../../../src/fronts/terraform/sync.ts";
 import { configMap, secret } from "../../support/objects.ts";
+import { anyBlock } from "./arbitraries.ts";
 
 const stateWith = (spec: object, more: object = {}) =>
   normalizeBlock(APPLICATION, {
@@ -53,24 +54,6 @@ describe("an Application's spec", () => {
     const made = toSpec(stateWith(spec));
     for (const [key, value] of Object.entries(expected)) expect(made[key]).toEqual(value);
   });
-
-  function anyValue(type, numeric) {
-    if (type === "string") return fc.constantFrom(...(numeric ? ["", "0", "3"] : ["", "a", "b"]));
-    if (type === "bool") return fc.boolean();
-    if (type === "number") return fc.nat(3);
-    const item = anyValue(type[1], false);
-    return type[0] === "map" ? fc.dictionary(fc.constantFrom("k", "l"), item) : fc.array(item, { maxLength: 2 });
-  }
-
-  function anyBlock(block) {
-    const members = Object.entries(block).map(([name, member]) => [
-      name,
-      isNestedBlock(member)
-        ? fc.array(anyBlock(member.block), { minLength: member.least ?? 0, maxLength: member.most ?? 2 })
-        : fc.option(anyValue(member.type, member.numeric), { freq: 2 }),
-    ]);
-    return fc.record(Object.fromEntries(members));
-  }
 
   test("never shows as drift once it is applied, and is the same after an import", () => {
     const connection = { isKnown: true, applicationNamespace: "apps" };

@@ -17,7 +17,7 @@ const MESSAGES = `
   message Nest { string name = 1; Block block = 2; int32 nesting = 3; int64 least = 4; int64 most = 5; }
   message Block { repeated Attribute attributes = 2; repeated Nest nests = 3; }
   message Schema { int64 version = 1; Block block = 2; }
-  message Capabilities { bool movesState = 3; }
+  message Capabilities { bool isSchemaOptional = 2; bool movesState = 3; }
   message Schemas { Schema provider = 1; map<string, Schema> resources = 2; Capabilities capabilities = 6; }
 
   message Checked { repeated Diagnostic diagnostics = 1; }

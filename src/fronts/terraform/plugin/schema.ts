@@ -50,6 +50,12 @@ interface Member {
   readonly field?: string;
   /** Whether it is in the manifest even with nothing in it, as `automated {}` is. */
   readonly countsWhenEmpty?: boolean;
+  /** Whether it is only in Terraform, and has no field. */
+  readonly isLocal?: boolean;
+  /** Converts an attribute's value, or the fields of one block, where the manifest has another form. */
+  readonly toField?: (value: unknown) => unknown;
+  /** The reverse. Undefined means that it is not set. */
+  readonly fromField?: (field: unknown) => unknown;
 }
 
 export interface Attribute extends Member {
@@ -62,6 +68,8 @@ export interface Attribute extends Member {
   readonly sensitive?: boolean;
   /** Whether it is a text here, and a number in the manifest. */
   readonly numeric?: boolean;
+  /** What its value, or each of its items, must match, and how a message says that. */
+  readonly format?: readonly [RegExp, string];
 }
 
 export interface NestedBlock extends Member {
@@ -69,6 +77,12 @@ export interface NestedBlock extends Member {
   readonly block: SchemaBlock;
   readonly least?: number;
   readonly most?: number;
+  /** The field that holds its item if there is only one, as `source` does for `sources`. */
+  readonly singular?: string;
+  /** The fields that cannot be beside it in a manifest. */
+  readonly excludes?: readonly string[];
+  /** The keys by which an item is known again after a change, the surest first. An empty key says nothing. */
+  readonly identify?: (fields: Fields) => readonly unknown[];
 }
 
 export type SchemaBlock = Readonly<Record<string, Attribute | NestedBlock>>;
@@ -128,7 +142,7 @@ export function toProtocolBlock(block: SchemaBlock): object {
         required,
         sensitive,
         optional: !required && !computed,
-        computed: computed || fallback !== undefined,
+        computed: computed || (!required && fallback !== undefined),
       };
       return { name, type: Buffer.from(toJson(type)), ...flags };
     }),

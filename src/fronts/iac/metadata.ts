@@ -1,0 +1,42 @@
+/** Which labels and annotations are a resource's own. The others are no drift, and a write leaves them alone. */
+import { isBookkeeping } from "../../argo/api/names.ts";
+import type { Labels } from "../../core/object.ts";
+
+export interface DeclaredMetadata {
+  readonly labels?: Labels;
+  readonly annotations?: Labels;
+}
+
+/** Keys in Kubernetes's own domain. As in terraform-provider-argocd, an import leaves them out. */
+const OF_KUBERNETES = /^[^/]*kubernetes\.io\//;
+
+function filterKeys(labels: Labels = {}, isKept: (key: string) => boolean): Labels {
+  return Object.fromEntries(Object.entries(labels).filter(([key]) => isKept(key)));
+}
+
+/** The live values of the declared keys. With nothing declared, as in an import, those that an author may have written. */
+export function selectOwnMetadata(
+  live: DeclaredMetadata,
+  declared: DeclaredMetadata | undefined,
+): Required<DeclaredMetadata> {
+  const select = (field: keyof DeclaredMetadata): Labels => {
+    if (!declared) return filterKeys(live[field], (key) => !isBookkeeping(key) && !OF_KUBERNETES.test(key));
+    const own = declared[field] ?? {};
+    // A controller removes or rewrites its own annotations, which is no drift.
+    return { ...filterKeys(live[field], (key) => Object.hasOwn(own, key)), ...filterKeys(own, isBookkeeping) };
+  };
+  return { labels: select("labels"), annotations: select("annotations") };
+}
+
+/** The live keys with the desired ones over them, and without those that were declared before and no longer are. */
+export function mergeMetadata(
+  live: DeclaredMetadata,
+  previous: DeclaredMetadata | undefined,
+  desired: DeclaredMetadata,
+): Required<DeclaredMetadata> {
+  const merge = (field: keyof DeclaredMetadata): Labels => ({
+    ...filterKeys(live[field], (key) => isBookkeeping(key) || !Object.hasOwn(previous?.[field] ?? {}, key)),
+    ...desired[field],
+  });
+  return { labels: merge("labels"), annotations: merge("annotations") };
+}
