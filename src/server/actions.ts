@@ -29,7 +29,9 @@ import { type AccessSubject, type Action, type Principal, requirePermission } fr
 import type { ServerServices } from "./services.ts";
 
 export type SyncRequest = Pick<SyncApplicationOptions, "prune" | "dryRun" | "resources" | "syncOptions" | "retry"> &
-  Pick<OnBehalf, "specHash" | "syncStrategy" | "info"> & { readonly revisions: readonly string[] };
+  Pick<OnBehalf, "specHash" | "syncStrategy" | "info" | "supersedesAutomated"> & {
+    readonly revisions: readonly string[];
+  };
 
 /** A refresh renders the sources, which a large chart makes slow. */
 const REFRESH_TIMEOUT = 2 * MINUTE;
@@ -109,7 +111,14 @@ export class Actions {
     );
   }
 
-  async sync({ revisions, specHash, syncStrategy, info, ...options }: SyncRequest): Promise<Application> {
+  async sync({
+    revisions,
+    specHash,
+    syncStrategy,
+    info,
+    supersedesAutomated,
+    ...options
+  }: SyncRequest): Promise<Application> {
     const first = await this.read("sync");
     const isOther = (application: Application): boolean => isOtherRevision(application, { revisions });
     const may = (action: Action): boolean => this.#principal.may(action, toApplicationRow(first));
@@ -123,7 +132,7 @@ export class Actions {
     if (needsLatest && isOther(latest))
       throw new FairleadError("refused", "A newer commit has landed since the preview.");
     if (isOther(latest) && !mayOverride) throw this.#principal.createDenial();
-    const onBehalf = { username: this.#principal.username, specHash, syncStrategy, info };
+    const onBehalf = { username: this.#principal.username, specHash, syncStrategy, info, supersedesAutomated };
     const { application } = await this.#run((signal) =>
       syncApplication(this.#services.viewer.cluster, {
         ...this.#target,

@@ -145,3 +145,59 @@ test.for([[[]], [["--grpc-web"]]])("login --sso %j signs in at the provider", as
   expect(await login).toContain("'ada@example.com' logged in");
   expect(await argocd("account get-user-info")).toMatch(/Username: ada@example.com.*a-group-with-a-long-name-199/s);
 });
+
+test("a diff shows a change of a hidden value, at any revision, and only then", async ({ gitops }) => {
+  const { host, run, argocd } = await prepare(gitops, "argocd", {});
+  const declareWith = (password: string) => {
+    const source = {
+      repoURL: gitops.repository.url,
+      path: "absent",
+      helm: { parameters: [{ name: "password", value: `${password}!` }] },
+    };
+    const child = gitops.manifest({ source, syncPolicy: {} }, { name: "child" });
+    return [secret("key", { password }), configMap("settings", { url: `db://${password}/shop` }), child];
+  };
+  const [old, next] = [
+    await gitops.commit(declareWith("the-old-password")),
+    await gitops.commit(declareWith("the-new-password")),
+  ];
+  const destination = { server: IN_CLUSTER, namespace: gitops.home.namespace };
+  await gitops.home.create(gitops.manifest({ destination, syncPolicy: {} }));
+  const login = `--server ${host} --auth-token ${await signToken("admin:login")}`;
+  const listChanged = async (how = "") => {
+    const { text } = await run(`app diff shop ${login}${how}`);
+    expect(text).not.toMatch(/the-(old|new)/);
+    return text.match(/(?<=== \S*\/)(ConfigMap|Application)/g)?.sort() ?? [];
+  };
+  const both = ["Application", "ConfigMap"];
+  await argocd(`app sync shop --revision ${old} ${login}`);
+  expect([
+    await listChanged(),
+    await listChanged(" --server-side-diff"),
+    await listChanged(` --revision ${old}`),
+  ]).toEqual([both, both, []]);
+  await argocd(`app sync shop --revision ${next} ${login}`);
+  expect([await listChanged(), await listChanged(` --revision ${old}`)]).toEqual([[], both]);
+  expect(await argocd(`app list -l app.kubernetes.io/instance=shop -o name ${login}`)).toMatch(/^\S+\/child\n$/);
+});
+
+test("a sync takes an automated one's place with its prune, and with --force --replace runs a Job again", async ({
+  gitops,
+  app,
+}) => {
+  const { host, argocd } = await prepare(gitops, "argocd", {});
+  const sync = `app sync shop --server ${host} --auth-token ${await signToken("admin:login")}`;
+  await gitops.home.create(gitops.manifest());
+  await gitops.settles(await gitops.commit([job("migrate"), configMap("old")]));
+  await gitops.commit([job("migrate"), deployment("web", GATED)]);
+  await gitops.shows({ operationState: { phase: "Running" } });
+  await argocd(`${sync} --async`);
+  await gitops.shows({ operationState: { operation: { initiatedBy: { username: "admin" }, sync: { prune: true } } } });
+  await app.release("web");
+  await gitops.settles();
+  expect(await app.get("ConfigMap/old")).toBeUndefined();
+
+  const { uid } = (await app.get("Job/migrate")).metadata;
+  await argocd(`${sync} --force --replace`);
+  expect((await app.get("Job/migrate")).metadata.uid).not.toBe(uid);
+});

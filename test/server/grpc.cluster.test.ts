@@ -33,7 +33,7 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     const request = { name: "shop", id: 0, spec, application: { metadata: { name: "shop" }, spec } };
     for (const method of [...METHODS.keys()].filter((each) => !PUBLIC.test(each))) {
       for (const client of [anyone, forger]) expect(await client.fail(method, request), method).toMatch(/^16 /);
-      if (!/List|Watch/.test(method)) expect(await other.fail(method, request), method).toBe("7 permission denied");
+      if (!/List|Watch/.test(method)) expect(await other.fail(method, request), method).toMatch(/^7 permission denied/);
       if (WRITES.test(method)) expect(await viewer.fail(method, request), method).toBe("7 permission denied");
     }
     expect([await other.call("List"), (await viewer.call("List")).items]).toMatchObject([

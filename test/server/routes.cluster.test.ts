@@ -69,6 +69,10 @@ test("no route takes no login, an expired or forged one, or another project's", 
     for (const [kind, token] of Object.entries(tokens))
       expect((await ask(route, token)).status, `${route}, ${kind}`).toBe(401);
     if (LISTS.includes(route)) continue;
+    if (route.includes("/projects/")) {
+      expect((await ask(route, other)).status).toBe(403);
+      continue;
+    }
     const answers = await Promise.all(["shop", "absent"].map(async (name) => (await ask(route, other, name)).text()));
     expect(answers, route).toEqual(
       Array(2).fill('{"error":"permission denied","code":7,"message":"permission denied"}'),

@@ -108,14 +108,16 @@ export function buildOperationOptions(
 ): Partial<InternalSyncOptions> {
   const { prune, syncOptions = options.syncOptions, syncStrategy } = operation.sync ?? {};
   const only = createResourceSelector(operation);
+  const isForcing = !isRollback(operation) && (syncStrategy?.apply?.force || syncStrategy?.hook?.force);
   return {
     prune,
-    syncOptions,
+    // With `Replace=true` too, that runs a Job again.
+    syncOptions: isForcing ? [...(syncOptions ?? []), "Force=true"] : syncOptions,
     only,
     keepsData: isRollback(operation),
     skipHooks: syncStrategy?.apply !== undefined,
     // An object that is made again loses what it holds.
-    recreate: !isRollback(operation) && (options.recreate || syncStrategy?.apply?.force || syncStrategy?.hook?.force),
+    recreate: !isRollback(operation) && (options.recreate || isForcing),
     // A heal that waited for a rollout would keep the next drift waiting too.
     skipsLastWaveWait: only && operation.initiatedBy?.automated,
     leavesDrift: operation.initiatedBy?.automated && !automated?.selfHeal,

@@ -70,6 +70,8 @@ export interface OnBehalf {
   readonly specHash?: string;
   readonly syncStrategy?: SyncOperationSpec["syncStrategy"];
   readonly info?: readonly InfoItem[];
+  /** Whether a whole sync takes the place of an automated one that is in progress, and prunes if that would have. */
+  readonly supersedesAutomated?: boolean;
   /** Whether a rollback is only tried. */
   readonly dryRun?: boolean;
 }

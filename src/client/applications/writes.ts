@@ -10,13 +10,22 @@ import {
   isCascading,
   RESOURCES_FINALIZER,
 } from "../../argo/api/names.ts";
-import { FORCE, getRequestId, isAutomated, isOtherRevision, isRunning, REQUEST_ID } from "../../argo/api/operation.ts";
+import {
+  FORCE,
+  getRequestId,
+  isAutomated,
+  isOtherRevision,
+  isRollback,
+  isRunning,
+  REQUEST_ID,
+} from "../../argo/api/operation.ts";
 import { getGateRefresh } from "../../argo/operation/manual-gate.ts";
+import { isFullSync } from "../../argo/operation/request.ts";
 import { hashSpec } from "../../argo/status/staleness.ts";
 import { isRunByFairlead } from "../../argo/status/summary.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { toApiVersion } from "../../core/identity.ts";
-import { getText, isSameJson } from "../../core/json.ts";
+import { getText, isSameJson, withField } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { formatDuration, formatTimestamp, MINUTE } from "../../core/units.ts";
 import type { CallOptions, Cluster } from "../../kube/cluster.ts";
@@ -162,6 +171,11 @@ function isBusyUnderArgo(application: Application): boolean {
   return isBusy && !isRunByFairlead(application);
 }
 
+/** Whether a request does all that an automated operation would. A rollback is never undone in passing. */
+function canTakeOver(request: Operation, current: Operation | undefined): boolean {
+  return current?.initiatedBy?.automated === true && !isRollback(current) && isFullSync(request);
+}
+
 function parseRevisionOption(application: Application, { revision }: SyncApplicationOptions): RevisionFields {
   const { sources } = application.spec;
   const given = [revision ?? []].flat();
@@ -233,8 +247,11 @@ export async function requestOperation(
     const state = latest.status?.operationState;
     // The patch went through, and only its reply was lost.
     if ([latest.operation, state?.operation].some((each) => getRequestId(each) === operationId)) return [];
-    if (latest.operation && (!supersede || isBusyUnderArgo(latest))) throw createInProgressError(latest);
-    const edit: ApplicationEdit = { op: "add", path: "/operation", value: buildRequest(latest) };
+    const request = buildRequest(latest);
+    const takesOver = onBehalf?.supersedesAutomated && canTakeOver(request, latest.operation);
+    if (latest.operation && (!(supersede || takesOver) || isBusyUnderArgo(latest))) throw createInProgressError(latest);
+    const value = takesOver && latest.operation?.sync?.prune ? withField(request, ["sync", "prune"], true) : request;
+    const edit: ApplicationEdit = { op: "add", path: "/operation", value };
     // Argo CD would resume an operation that was left running when its request was removed.
     const isAbandoned = isRunning(state) && !isRunByFairlead(latest);
     return isAbandoned ? [edit, { op: "remove", path: "/status/operationState" }] : [edit];

@@ -17,7 +17,7 @@ import { maskObjects } from "../inspect/manifests.ts";
 import type { RenderedSources } from "./access.ts";
 import { type AppSnapshot, readLiveObjects, toSyncTarget } from "./app-detail.ts";
 import { loadRedactor } from "./display.ts";
-import { maskHelmSecrets } from "./helm-values.ts";
+import { maskHelmChanges, maskHelmSecrets } from "./helm-values.ts";
 import type { QueryScope } from "./live-query.ts";
 import { reviewSources } from "./preview.ts";
 
@@ -116,12 +116,12 @@ export async function readEvents(
 export interface ManagedResource extends Pick<Difference, "ref" | "before" | "after"> {
   readonly target?: KubeObject;
   readonly live?: KubeObject;
+  readonly isHook: boolean;
   readonly isModified: boolean;
   /** The fields that Fairlead has applied, as `managedFields` has them. */
   readonly appliedFields: Fields;
 }
 
-/** As in Argo CD, hooks are not among them. */
 export async function readManagedResources(
   sources: RenderedSources,
   application: Application,
@@ -132,13 +132,18 @@ export async function readManagedResources(
   const declared = new Map(state.manifests.map((each) => [each.key, each]));
   const refs = new Map([...state.manifests, ...differences, ...kept].map(({ ref }) => [toKey(ref), ref]));
   const show = (object: KubeObject | undefined) => object && maskObjects([object], [], redact)[0];
-  return [...refs].flatMap(([key, ref]) => {
+  return [...refs].map(([key, ref]) => {
     const [difference, manifest, live] = [byKey.get(key), declared.get(key), show(state.live.get(key))];
-    if (manifest?.placement.hook) return [];
-    const { before, after } = difference ?? { before: live, after: live };
-    const states = maskHelmSecrets({ target: show(manifest?.object), live, before, after });
+    const { before, after } = maskHelmChanges(difference ?? { before: live, after: live });
+    const states = { ...maskHelmSecrets({ target: show(manifest?.object), live }), before, after };
     const entries = state.live.get(key)?.metadata.managedFields?.filter(({ manager }) => manager === MANAGER) ?? [];
     const appliedFields = getFields(parseJson(redact(toUnsortedJson(uniteEntries(entries)))));
-    return { ref, ...states, appliedFields, isModified: difference !== undefined };
+    return {
+      ref,
+      ...states,
+      appliedFields,
+      isHook: Boolean(manifest?.placement.hook),
+      isModified: difference !== undefined,
+    };
   });
 }

@@ -1,12 +1,19 @@
 /** Hides the secrets among the Helm values that an Application holds in its spec, its status and its history. Pure. */
 import { ANNOTATIONS } from "../../argo/api/names.ts";
-import { getText, isFields, isSameJson, mapStrings, toJson } from "../../core/json.ts";
+import { getIn, getText, isFields, isSameJson, mapStrings, toJson } from "../../core/json.ts";
 import { toDisplayYaml } from "../../core/yaml.ts";
 import { tryParseYaml } from "../../source/parse/manifests.ts";
 
 const MASK = "***";
 /** It goes by names, since scripts read the other values, such as an image's tag. */
 const SECRET_NAME = /pass|pwd|secret|token|credential|key(?!cloak|s?\.)|dsn|connection_?string/i;
+/** The usual names of charts for what only points to a secret, and the fields in which `key` is a label's. */
+const REFERENCE_NAME = /existing_?secret(password)?(key)?|secret_?name|topology_?key/gi;
+const SCHEDULING = /^(tolerations|affinity|nodeSelector|topologySpreadConstraints)\b|\.(tolerations|affinity)\b/;
+
+const isSecretName = (name: string): boolean =>
+  !SCHEDULING.test(name) && SECRET_NAME.test(name.replace(REFERENCE_NAME, ""));
+
 /** The first repeats the whole object, and the second may set the values of a chart's Secret. */
 const OPAQUE = ["kubectl.kubernetes.io/last-applied-configuration", ANNOTATIONS.patches];
 
@@ -14,10 +21,12 @@ function maskValues(value: unknown, isSecret = false): unknown {
   if (Array.isArray(value)) return value.map((each) => maskValues(each, isSecret));
   if (!isFields(value)) return isSecret && typeof value !== "boolean" && value !== null ? MASK : value;
   // Parameters and environment variables are pairs of a name and a value.
-  const isPair = "value" in value && SECRET_NAME.test(getText(value, "name") ?? "");
+  const isPair = "value" in value && isSecretName(getText(value, "name") ?? "");
   const mask = ([key, each]: [string, unknown]) => [
     key,
-    maskValues(each, isSecret || SECRET_NAME.test(key) || (isPair && key === "value")),
+    !isSecret && SCHEDULING.test(key)
+      ? each
+      : maskValues(each, isSecret || isSecretName(key) || (isPair && key === "value")),
   ];
   return Object.fromEntries(Object.entries(value).map(mask));
 }
@@ -40,6 +49,17 @@ export function maskHelmSecrets<T>(value: T, parent = ""): T {
       : maskHelmSecrets(field, key);
   };
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, mask(key, field)])) as T;
+}
+
+/** Masks the two sides of a diff. Two masks that hide different values differ too, so that the change still shows. */
+export function maskHelmChanges<T extends { readonly before?: unknown; readonly after?: unknown }>(sides: T): T {
+  const masked = maskHelmSecrets(sides);
+  const mark = (side: "before" | "after"): unknown =>
+    mapStrings(masked[side], (text, path) => {
+      const isAlike = ({ before, after }: T) => isSameJson(getIn(before, ...path), getIn(after, ...path));
+      return isAlike(masked) && !isAlike(sides) ? `${text} (${side})` : text;
+    });
+  return { ...masked, before: mark("before"), after: mark("after") };
 }
 
 const MASKED_LOGIN = /[:/]\*{3}@|\?\*{3}/;

@@ -19,7 +19,7 @@ import { withoutCredentials } from "../../source/url.ts";
 import { reviewApplication } from "../inspect/diff.ts";
 import type { ApplicationAccess, RenderedSources } from "./access.ts";
 import { cutLines } from "./display.ts";
-import { maskHelmSecrets } from "./helm-values.ts";
+import { maskHelmChanges } from "./helm-values.ts";
 import type { PreviewedChange, PreviewedRevision, SyncPreview } from "./protocol.ts";
 
 type Findings = Omit<SyncPreview, "specHash" | "prunesByPolicy">;
@@ -61,7 +61,7 @@ function toChange(difference: Difference): PreviewedChange {
     key: toKey(ref),
     ref,
     action: action === "recreate" ? "update" : action,
-    lines: cutLines(formatUnifiedDiff(maskHelmSecrets(difference))),
+    lines: cutLines(formatUnifiedDiff(maskHelmChanges(difference))),
   };
 }
 

@@ -7,6 +7,7 @@ import { toUnsortedJson } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { matchesResource } from "../../query/inspect/logs/pods.ts";
 import { maskObjects } from "../../query/inspect/manifests.ts";
+import type { RenderedSources } from "../../query/view/access.ts";
 import type { AppSnapshot } from "../../query/view/app-detail.ts";
 import {
   type ManagedResource,
@@ -23,8 +24,9 @@ import { HttpError } from "../errors.ts";
 import { type CallContext, defineCall, FLAG, listOf, NUMBER, TEXT } from "./call.ts";
 import { admit, compileSelection, NAMED, PLACE, SELECTION, toShownApplication } from "./selection.ts";
 
-export const listApplications = defineCall(SELECTION, async (request, { services: { viewer }, caller, signal }) => {
-  const [select, principal] = [compileSelection(request), await caller.identify()];
+export const listApplications = defineCall(SELECTION, async (request, { services, caller, signal }) => {
+  const { viewer } = services;
+  const [select, principal] = [compileSelection(request, services), await caller.identify()];
   const { entries } = await viewer.host.read((scope) => scope.use(viewer.overview), signal);
   const items = [...select(entries, principal).values()].sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
   const latest = items.reduce((most, { metadata }) => Math.max(most, Number(metadata.resourceVersion)), 0);
@@ -80,7 +82,7 @@ const SYNC = z.extend(REVISIONS, {
 /** Pipelines look for Argo CD's words, to know that they may try again. */
 function rethrowAsArgoCd(error: unknown): never {
   if (!(error instanceof FairleadError) || error.code !== "locked") throw error;
-  throw new FairleadError("locked", `another operation is already in progress: ${error.message}`);
+  throw new FairleadError("locked", "another operation is already in progress. Wait for it, or terminate it.");
 }
 
 export const syncApplication = defineCall(SYNC, async (request, context) => {
@@ -91,6 +93,8 @@ export const syncApplication = defineCall(SYNC, async (request, context) => {
     ...{ prune, dryRun, retry: request.retryStrategy, syncStrategy: request.strategy },
     resources: resources.length > 0 ? resources : undefined,
     syncOptions: request.syncOptions?.items,
+    // An operation lasts until its rollout is healthy, so a sync after an edit or a push would often meet an automated one.
+    supersedesAutomated: true,
     // Those are orders to the controller.
     info: request.infos.filter(({ name }) => !name.startsWith("fairlead.dev/")),
   });
@@ -109,23 +113,28 @@ export const terminateOperation = defineCall(NAMED, async (request, context) => 
   return {};
 });
 
-export async function renderManifests(request: z.infer<typeof REVISIONS>, context: CallContext) {
-  const { services } = context;
+/** Renders an Application's sources, at the revisions that a request names. */
+export async function withRequestedRender<T>(
+  request: z.infer<typeof REVISIONS>,
+  context: CallContext,
+  use: (sources: RenderedSources, stored: Application, signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const { viewer, render } = context.services;
   const { principal, application, row } = await admit(context, request, "get");
   const revisions = placeRevisions(application, request);
   // Anyone may push a branch or open a pull request, and a render runs its charts and plugins.
   if (isPinned(application, { revisions })) requirePermission(principal, "sync", row);
   const wanted = withRevisions(application, getSources(application.spec), revisions);
-  const rendered = await services.render((signal) =>
-    services.viewer.access.withRender(wanted, signal, async (sources) => sources.rendered),
-  );
-  const objects = rendered.manifests.map(({ object }) => object);
-  return { objects: maskHelmSecrets(maskObjects(objects, rendered.secrets)), revision: rendered.revisions[0] };
+  return render((signal) => viewer.access.withRender(wanted, signal, (sources) => use(sources, application, signal)));
 }
 
 export const getManifests = defineCall(REVISIONS, async (request, context) => {
-  const { objects, revision } = await renderManifests(request, context);
-  return { manifests: objects.map(toUnsortedJson), revision };
+  const { manifests, secrets, revisions } = await withRequestedRender(request, context, async (each) => each.rendered);
+  const shown = maskObjects(
+    manifests.map(({ object }) => object),
+    secrets,
+  );
+  return { manifests: maskHelmSecrets(shown).map(toUnsortedJson), revision: revisions[0] };
 });
 
 /** Here `name` is that of an object. */
@@ -134,13 +143,14 @@ export const RESOURCES = z.object({
   ...{ applicationName: z.string(), group: TEXT, kind: TEXT, namespace: TEXT, name: TEXT },
 });
 
+/** As in Argo CD, hooks are not among them. */
 export async function findManagedResources(request: z.infer<typeof RESOURCES>, context: CallContext) {
   const { viewer, render } = context.services;
   const { application } = await admit(context, { ...request, name: request.applicationName }, "get");
   const all = await render((signal) =>
     viewer.access.withRender(application, signal, (sources) => readManagedResources(sources, application, signal)),
   );
-  return { application, resources: all.filter(({ ref }) => matchesResource(ref, request)) };
+  return { application, resources: all.filter(({ ref, isHook }) => !isHook && matchesResource(ref, request)) };
 }
 
 export const listManagedResources = defineCall(RESOURCES, async (request, context) => ({

@@ -1,21 +1,22 @@
 /** Which Applications a call is about, and how they are shown. */
 import * as z from "zod/mini";
-import { type Application, getSources } from "../../argo/api/application.ts";
+import { type Application, getSources, toInstanceName } from "../../argo/api/application.ts";
 import { isOutdated } from "../../argo/status/summary.ts";
 import { memoize } from "../../core/collections.ts";
 import { getText, mapStrings, withField } from "../../core/json.ts";
+import type { Labels } from "../../core/object.ts";
 import { matchesSelector, parseSelector } from "../../core/view.ts";
 import { withoutManagedFields } from "../../kube/cache/informer.ts";
 import { getProjectName } from "../../query/inspect/stand-ins.ts";
 import { maskHelmSecrets } from "../../query/view/helm-values.ts";
-import type { AppTarget } from "../../query/view/model.ts";
+import type { AppRow, AppTarget } from "../../query/view/model.ts";
 import type { Overview, OverviewEntry } from "../../query/view/overview.ts";
 import { toApplicationRow } from "../../query/view/rows.ts";
 import { maskCredentials, toRepoIdentity } from "../../source/url.ts";
 import { Actions } from "../actions.ts";
 import { type Action, type Principal, requirePermission } from "../caller.ts";
 import { HttpError } from "../errors.ts";
-import { type CallContext, listOf, TEXT } from "./call.ts";
+import { type ApiServices, type CallContext, listOf, TEXT } from "./call.ts";
 
 const SHOWN = new WeakMap<Application, Application>();
 
@@ -75,6 +76,7 @@ export async function admit({ services, caller }: CallContext, request: z.infer<
 /** Gives a function that picks the Applications that a request asks for, and that the caller may see. */
 export function compileSelection(
   request: z.infer<typeof SELECTION>,
+  { auth, namespaces }: ApiServices,
   defaultNamespace = "",
 ): (entries: Overview["entries"], principal: Principal) => Map<string, Application> {
   const { name = "", selector = "", repo, appNamespace } = request;
@@ -85,11 +87,17 @@ export function compileSelection(
     [getSources(spec)]
       .flat()
       .some((source) => toRepoIdentity(getText(source, "repoURL") ?? "") === toRepoIdentity(repo ?? ""));
+  // Pipelines select a parent's children by Argo CD's tracking label, which Fairlead does not write.
+  const getLabels = ({ labels: own, parent }: AppRow): Labels => {
+    const { trackingLabel } = auth.settings;
+    const isTracked = trackingLabel && parent?.type === "application";
+    return { ...(isTracked && { [trackingLabel]: toInstanceName(parent, namespaces[0]) }), ...own };
+  };
   const matches = ({ row }: OverviewEntry, application: Application): boolean =>
     (!wanted.name || row.name === wanted.name) &&
     (!wanted.namespace || row.namespace === wanted.namespace) &&
     (projects.length === 0 || projects.includes(row.project ?? "")) &&
-    (!selector || matchesSelector(labels, row.labels)) &&
+    (!selector || matchesSelector(labels, getLabels(row))) &&
     (!repo || hasRepo(application));
   return (entries, principal) => {
     const chosen = new Map<string, Application>();

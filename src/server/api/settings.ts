@@ -6,7 +6,6 @@ import { BUILT_IN_DEFAULT } from "../../argo/settings/projects.ts";
 import { getText, mapStrings } from "../../core/json.ts";
 import { fetchCapabilities } from "../../kube/discovery.ts";
 import { withoutCredentials } from "../../source/url.ts";
-import { requirePermission } from "../caller.ts";
 import { createDenial, HttpError } from "../errors.ts";
 import { type CallContext, defineCall, definePublicCall, TEXT } from "./call.ts";
 import { compileSelection } from "./selection.ts";
@@ -41,7 +40,9 @@ const PROJECT = z.object({ name: z._default(z.string(), BUILT_IN_DEFAULT.name) }
 
 async function readProject({ name }: z.infer<typeof PROJECT>, { services: { auth, namespaces }, caller }: CallContext) {
   const [namespace] = namespaces;
-  requirePermission(await caller.identify(), "getProject", { type: "application", namespace, name, project: name });
+  // `argocd app get` asks for the project in passing, so the refusal names the right.
+  if (!(await caller.identify()).may("getProject", { type: "application", namespace, name, project: name }))
+    throw new HttpError(403, `permission denied: projects, get, ${name}`);
   const project = [...auth.settings.projects, BUILT_IN_DEFAULT].find((each) => each.name === name);
   if (!project) throw new HttpError(404, `appprojects.argoproj.io "${name}" not found`);
   return { metadata: { name, namespace, labels: project.labels }, spec: mapStrings(project.spec, withoutCredentials) };
@@ -59,7 +60,7 @@ export const getDetailedProject = defineCall(PROJECT, async (request, context) =
  */
 export const getCluster = defineCall(z.object({ server: TEXT, name: TEXT }), async (request, context) => {
   const [{ viewer }, principal] = [context.services, await context.caller.identify()];
-  const selectAll = compileSelection({ project: [], projects: [] });
+  const selectAll = compileSelection({ project: [], projects: [] }, context.services);
   return viewer.host.read(async (scope) => {
     const { entries } = await scope.use(viewer.overview);
     const key = request.server ? "server" : "name";

@@ -14,8 +14,9 @@ const toEvent = (type: string, application: Application) => ({ type, application
  * With `resourceVersion`, it starts with those that have changed since, and with a name also with that very version.
  * Versions that follow closely come as one.
  */
-export const watchApplications = defineStream(WATCH, (request, { services: { viewer, deletions, namespaces } }) => {
-  const select = compileSelection(request, request.name && namespaces[0]);
+export const watchApplications = defineStream(WATCH, (request, { services }) => {
+  const { viewer, deletions, namespaces } = services;
+  const select = compileSelection(request, services, request.name && namespaces[0]);
   const first = (Number(request.resourceVersion) || 0) + (request.name ? 0 : 1);
   // The list may lag behind what the client has just read, and an older version may show a sync that has succeeded.
   const isNew = ({ metadata }: Application): boolean => Number(metadata.resourceVersion) >= first;

@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { RBAC_CONFIG_MAP } from "../../argo/auth/policy.ts";
 import { type AuthSettings, parseAuthSettings, SIGNING_KEY } from "../../argo/auth/settings.ts";
 import { MAIN_SECRET } from "../../argo/settings/config.ts";
+import type { SettingsData } from "../../argo/settings/objects.ts";
 import { SETTINGS_SELECTORS, type SettingsSelector } from "../../argo/settings/selectors.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { getText } from "../../core/json.ts";
@@ -17,12 +18,20 @@ export interface ServerSettings extends AuthSettings {
   readonly signingKey?: Uint8Array;
   /** For `argocd`, which renders a local folder by itself. */
   readonly kustomizeBuildOptions?: string;
+  /** The label with which Argo CD, as it was set up, may have marked an app's objects. */
+  readonly trackingLabel?: string;
 }
 
 /** It is read from the Secret itself, since Argo CD's key may be bytes that are no text. */
 function getSigningKey(secret: KubeObject | undefined): Uint8Array | undefined {
   const encoded = getText(secret, "data", SIGNING_KEY);
   return encoded ? new Uint8Array(Buffer.from(encoded, "base64")) : undefined;
+}
+
+/** With no method given, it was the label up to Argo CD 2. */
+function findTrackingLabel(config: SettingsData): string | undefined {
+  if (config["application.resourceTrackingMethod"]?.trim() === "annotation") return undefined;
+  return config["application.instanceLabelKey"]?.trim() || "app.kubernetes.io/instance";
 }
 
 export async function readServerSettings(
@@ -55,6 +64,7 @@ export async function readServerSettings(
     ...parseAuthSettings({ config, parameters, rbac, secret, referable, projects }, last),
     signingKey,
     kustomizeBuildOptions: config["kustomize.buildOptions"],
+    trackingLabel: findTrackingLabel(config),
   };
 }
 

@@ -5,6 +5,7 @@
  */
 import { getKindKey } from "../../core/identity.ts";
 import {
+  type FieldPath,
   type Fields,
   getFields,
   getIn,
@@ -31,10 +32,10 @@ const TRACKING_ID = [...ANNOTATIONS, "argocd.argoproj.io/tracking-id"];
 const QUANTITIES = ["limits", "requests", "hard"];
 
 /** `argocd` decodes a Secret's masks, so they must be base64, as its own server's are. Those that differ still do. */
-export function withBase64Masks<T extends KubeObject | undefined>(object: T): T {
+function withBase64Masks<T extends KubeObject | undefined>(object: T): T {
   if (!object || getKindKey(object) !== "Secret") return object;
   const masks = { ...getFields(object.data), ...getFields(object.stringData) };
-  const data = mapStrings(masks, (mask) => "+".repeat(mask.endsWith("(before)") ? 12 : 8));
+  const data = mapStrings(masks, (mask) => "+".repeat(mask.endsWith("(after)") ? 12 : 8));
   return isEmpty(masks) ? object : { ...object, data, stringData: undefined };
 }
 
@@ -59,12 +60,27 @@ function markApplied(object: KubeObject, manifest: unknown, fieldsV1: Fields): K
   return withField(withField(object, APPLIED, toUnsortedJson(manifest)), ["metadata", "managedFields"], [entry]);
 }
 
+/** A mask that hides a change ends with the name of its side. */
+function withoutMarks<T>(object: T): T {
+  const unmark = (text: string) => (/\*{3}|\[redacted]/.test(text) ? text.replace(/ \((before|after)\)$/, "") : text);
+  return mapStrings(object, unmark) as T;
+}
+
+/**
+ * A manifest whose masks differ from the live object's where the values do. Only the manifest has such marks, because one
+ * live object is compared with the manifests of any revision.
+ */
+export function toMarkedTarget({ target, after }: ManagedResource): KubeObject | undefined {
+  const markText = (text: string, path: FieldPath): string =>
+    getIn(after, ...path) === `${text} (after)` ? `${text} (after)` : text;
+  return withBase64Masks(mapStrings(target, markText) as KubeObject | undefined);
+}
+
 /** `trackingId` is what `argocd` adds to the manifest of another revision, and so must find on the live object. */
 export function toComparable(resource: ManagedResource, trackingId: string): ManagedResource {
-  const { target, live, before, after } = resource;
   const masked = {
-    ...{ ...resource, target: withBase64Masks(target), live: withBase64Masks(live) },
-    ...{ before: withBase64Masks(before), after: withBase64Masks(after) },
+    ...{ ...resource, target: toMarkedTarget(resource), live: withBase64Masks(resource.live) },
+    ...{ before: withBase64Masks(withoutMarks(resource.before)), after: withBase64Masks(resource.after) },
   };
   if (!masked.target || !masked.before || !masked.after) return masked;
   const applied = mergeEdit(masked.target, masked.after, masked.before);

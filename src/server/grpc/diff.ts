@@ -2,15 +2,24 @@
 import * as z from "zod/mini";
 import { toInstanceName } from "../../argo/api/application.ts";
 import { isSameJson, toUnsortedJson } from "../../core/json.ts";
-import { findManagedResources, RESOURCES, REVISIONS, renderManifests, toResourceDiff } from "../api/applications.ts";
+import { readManagedResources } from "../../query/view/argo-resources.ts";
+import {
+  findManagedResources,
+  RESOURCES,
+  REVISIONS,
+  toResourceDiff,
+  withRequestedRender,
+} from "../api/applications.ts";
 import { defineCall, listOf, TEXT } from "../api/call.ts";
 import { admit, PLACE } from "../api/selection.ts";
-import { parseManifest, toComparable, withBase64Masks } from "./comparable.ts";
+import { parseManifest, toComparable, toMarkedTarget } from "./comparable.ts";
 
-export const getManifestsForDiff = defineCall(REVISIONS, async (request, context) => {
-  const { objects, revision } = await renderManifests(request, context);
-  return { manifests: objects.map((each) => toUnsortedJson(withBase64Masks(each))), revision };
-});
+export const getManifestsForDiff = defineCall(REVISIONS, (request, context) =>
+  withRequestedRender(request, context, async (sources, stored, signal) => {
+    const targets = (await readManagedResources(sources, stored, signal)).flatMap((each) => toMarkedTarget(each) ?? []);
+    return { manifests: targets.map(toUnsortedJson), revision: sources.rendered.revisions[0] };
+  }),
+);
 
 export const listResourcesForDiff = defineCall(RESOURCES, async (request, context) => {
   const { application, resources } = await findManagedResources(request, context);
