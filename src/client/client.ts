@@ -1,3 +1,5 @@
+import type { Adoption } from "../argo/adoption/adoption.ts";
+import { withChildAbort } from "../core/abort.ts";
 import { type App, validateApp } from "../core/app.ts";
 import { FairleadError } from "../core/errors.ts";
 import { createRedactor, redactError, redactMessages } from "../core/redact.ts";
@@ -41,6 +43,7 @@ import { isInstalledInHelm, readReleaseState } from "../release/state.ts";
 import type { Capabilities } from "../source/source.ts";
 import { refuseUnresolvedSecrets } from "../source/unresolved-secrets.ts";
 import { type ApplicationCalls, bindApplicationCalls } from "./applications/calls.ts";
+import type { AdoptApplicationOptions } from "./applications/options.ts";
 import { bindInspectionCalls, type InspectionCalls } from "./inspection.ts";
 import { bindObjectCalls, type ObjectCalls } from "./objects.ts";
 
@@ -96,6 +99,11 @@ export interface Client extends ApplicationCalls, InspectionCalls {
   why(options: WhyOptions): Promise<Explanation>;
   /** What `render` shows a chart: the cluster's version and APIs, its objects for `lookup`, and the release's history. */
   capabilities(options?: { readonly signal?: AbortSignal }): Promise<Capabilities>;
+  /**
+   * Moves an Application or a set, with those below it, from Argo CD's namespace to Fairlead's or back, and leaves their
+   * objects alone. It resolves with the problems if its checks find any. If it is cut off, the same call finishes the move.
+   */
+  adoptApplication(options: AdoptApplicationOptions): Promise<Adoption>;
   /** Ends every call and connection at once. A run that it cuts off is like one that was killed. */
   close(): void;
 }
@@ -112,6 +120,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
   const { wording = FLAG_WORDING } = options;
   const createTarget = (app: App): SyncTarget => ({ ...createSyncTarget(cluster, app), wording });
   const toTarget = (given: AppOptions): SyncTarget => createTarget(toApp(given));
+  const user = { cluster, access, options, warn };
   return {
     server: cluster.server,
     namespace: cluster.namespace,
@@ -143,7 +152,11 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
       listApps(cluster, allNamespaces ? undefined : namespace, warn, signal),
     ...bindApplicationCalls(cluster, closing.signal),
-    ...bindInspectionCalls({ cluster, access, options, warn }, closing.signal),
+    ...bindInspectionCalls(user, closing.signal),
+    adoptApplication: (given) =>
+      withChildAbort([closing.signal, given.signal], async ({ signal }) =>
+        (await import("./applications/adopt.ts")).adoptApplication(user, { ...given, signal }),
+      ),
     close: () => {
       closing.abort(new FairleadError("failed", "The client was closed."));
       cluster.close();

@@ -2,9 +2,9 @@
 import type { App } from "../core/app.ts";
 import { type FieldPath, getIn, withField } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
+import { isAppliedByArgoCd, TRACKING_ID } from "../plan/apply/tracking.ts";
 import { type Difference, toDiffSides } from "../plan/diff/difference.ts";
 
-const TRACKING_ID = "argocd.argoproj.io/tracking-id";
 const ANNOTATIONS = [TRACKING_ID, "argocd.argoproj.io/installation-id"];
 const LABELS = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];
 const LONGEST_LABEL = 63;
@@ -19,10 +19,6 @@ function findTrackingLabels(before: KubeObject, after: KubeObject, { application
     (label) =>
       values.includes(before.metadata.labels?.[label] ?? "") && (overwrites || !after.metadata.labels?.[label]),
   );
-}
-
-function isAppliedByArgoCd({ metadata }: KubeObject): boolean {
-  return (metadata.managedFields ?? []).some(({ manager }) => manager?.startsWith("argocd-"));
 }
 
 /** Undefined if nothing else differs. `live` is the object as it was read, with its field managers. */

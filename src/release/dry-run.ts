@@ -80,6 +80,11 @@ export function toChartRender(job: ReleaseJob, dryRun: ChartDryRun): ChartRender
 const getTemplatedObjects = (manifests: readonly Manifest[]): KubeObject[] =>
   manifests.flatMap((manifest) => (isFromCrds(manifest) ? [] : manifest.object));
 
+/** A chart that prints the time needs another second to show that. */
+export function waitForNextSecond({ signal }: ReleaseJob): Promise<void> {
+  return setTimeout(SECOND - (Date.now() % SECOND), undefined, { signal });
+}
+
 /** Whether the chart, of which `first` is a dry run, gives `reference` apart from what it generates at random or from the clock. */
 export async function matchesIgnoringRandomValues(
   job: ReleaseJob,
@@ -92,8 +97,7 @@ export async function matchesIgnoringRandomValues(
   if (matches()) return true;
   draws.push(await draw());
   if (matches()) return true;
-  // A chart that prints the time needs another second to show that.
-  await setTimeout(SECOND - (Date.now() % SECOND), undefined, { signal: job.signal });
+  await waitForNextSecond(job);
   draws.push(await draw());
   return matches();
 }

@@ -44,6 +44,7 @@ import {
   renderAs,
   toChartRender,
 } from "./dry-run.ts";
+import { keepLiveValues } from "./live-values.ts";
 import { compareLookups, LookupReader } from "./lookups.ts";
 import {
   detectInstalled,
@@ -105,7 +106,13 @@ async function chooseRender(job: ReleaseJob, recorded: readonly StoredRender[]):
   if (alike) return chooseBetween(job, alike, dryRun, next);
   if (next.action === "install") return next;
   const live = findLiveRender(job, next, inherited);
-  return live ? keepRandomValues(job, dryRun, live.output) : keepLegacyValues(job, dryRun);
+  return live ? keepRandomValues(job, dryRun, live.output) : keepUnrecordedValues(job, dryRun);
+}
+
+/** Keeps the random values of a chart that was deployed with no render: by an earlier Fairlead, or by Argo CD. */
+async function keepUnrecordedValues(job: ReleaseJob, dryRun: ChartDryRun): Promise<ChartRender> {
+  const isTakeover = job.manifests.length === 0 && job.state.revisions.length === 0;
+  return (isTakeover && (await keepLiveValues(job, dryRun))) || keepLegacyValues(job, dryRun);
 }
 
 /**
@@ -120,7 +127,7 @@ async function chooseKustomization(job: ReleaseJob, recorded: readonly StoredRen
   const isUpgrade =
     findDeployed(state.revisions) || wasDeployed(job, recorded) || (await detectInstalled(job, first.manifests));
   const dryRun = isUpgrade ? { ...first, target: targetUpgrade(job) } : first;
-  return isUpgrade && !rerender ? keepLegacyValues(job, dryRun) : toChartRender(job, dryRun);
+  return isUpgrade && !rerender ? keepUnrecordedValues(job, dryRun) : toChartRender(job, dryRun);
 }
 
 /** Installs a chart again that has lost all its objects, with the passwords that its claims may still need. */

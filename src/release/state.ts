@@ -129,7 +129,10 @@ export interface ReleaseContext {
 }
 
 /** The live object of each manifest that the app may have, or undefined where there is none. */
-async function readLive({ destination, state, catalog, signal }: ReleaseContext, manifests: readonly Manifest[]) {
+export async function readLive(
+  { destination, state, catalog, signal }: ReleaseContext,
+  manifests: readonly Manifest[],
+) {
   const { app, cluster, forbids, caches } = destination;
   const { namespace } = state.release;
   const refs = manifests.flatMap(({ object }) => {

@@ -59,6 +59,9 @@ export const ANNOTATIONS = {
   deletionOrder: "fairlead.dev/deletion-order",
   /** The ID of the Terraform or Pulumi resource that manages the Application. */
   instance: "fairlead.dev/instance",
+  /** Written by `app adopt` on an original and on its copy, for as long as it holds them. */
+  movingTo: "fairlead.dev/moving-to",
+  movingFrom: "fairlead.dev/moving-from",
   /** Written by the controller, to say which spec the status describes. */
   observed: "fairlead.dev/observed",
   /** Written by the controller, to say how far an Application or a set has followed its repositories. */
@@ -74,6 +77,9 @@ export const ANNOTATIONS = {
 
 /** The label of the Lease that each replica of the controller holds. */
 export const REPLICA_LABEL = "fairlead.dev/replica";
+
+/** The annotation of such a Lease that lists the namespaces which its replica serves. */
+export const REPLICA_NAMESPACES = "fairlead.dev/namespaces";
 
 /** The condition of an Application that waits for a Secret or a ConfigMap with its values. */
 export const MISSING_VALUES = "MissingValuesWarning";
@@ -108,12 +114,14 @@ export function withHookFinalizers(
   return added.length > 0 || kept.length < finalizers.length ? [...kept, ...added] : undefined;
 }
 
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
 const BOOKKEEPING: readonly string[] = [
   ...[ANNOTATIONS.refresh, ANNOTATIONS.refreshTime, ANNOTATIONS.deletionApproved, ANNOTATIONS.observed],
   ANNOTATIONS.instance,
   ...[ANNOTATIONS.progress, ANNOTATIONS.rollout, ANNOTATIONS.history],
   ...[ANNOTATIONS.notified, ANNOTATIONS.notifications],
-  "kubectl.kubernetes.io/last-applied-configuration",
+  LAST_APPLIED,
 ];
 
 /** Whether an annotation is one that others write in the course of their work, and that no author means to declare. */

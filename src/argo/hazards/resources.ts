@@ -84,7 +84,8 @@ export function parseStatusEntries(application: KubeObject, catalog: ApiCatalog)
       stage: hook ? {} : { phase: "Sync", wave: getNumber(entry, "syncWave") ?? 0 },
       syncStatus: getText(entry, "status"),
       health: { status: getText(entry, "health", "status"), message: getText(entry, "health", "message") },
-      awaitsPruning: getIn(entry, "requiresPruning") === true,
+      // Argo CD says this of every live hook too.
+      awaitsPruning: getIn(entry, "requiresPruning") === true && !getIn(entry, "hook"),
       leftOut: chosen.size > 0 && !chosen.has(toKey(ref)),
       attempt:
         isNamed && !getIn(operation, "syncResult", "resources") ? { outcome: "awaited", message: "" } : undefined,

@@ -112,7 +112,7 @@ export function createProjectResolver<T extends ClusterAddress>(
 }
 
 /** Whether these annotations have `skip-reconcile`, in any of the spellings of truth that Argo CD takes. */
-function skipsReconcile(annotations: Labels = {}): boolean {
+export function skipsReconcile(annotations: Labels = {}): boolean {
   return parseBoolean(annotations[ANNOTATIONS.skipReconcile]) === true;
 }
 

@@ -104,7 +104,7 @@ export function isPrunable({ state, kept }: ResourceSummary): boolean {
 }
 
 /** Whether Argo CD has deployed these very manifests, and so run their hooks, and the app has no record yet. */
-export function isTakeover({ recorded, objects }: ComparisonResult): boolean {
+export function isTakeover({ recorded, objects }: Pick<ComparisonResult, "recorded" | "objects">): boolean {
   const plain = objects.filter(({ state }) => state !== "hook");
   return (
     !recorded &&

@@ -1,5 +1,6 @@
 /** The options and results of the calls that write to an Application or wait for it. */
 
+import type { AdoptionStep } from "../../argo/adoption/adoption.ts";
 import type {
   Application,
   ApplicationSpec,
@@ -38,6 +39,23 @@ export interface DeleteApplicationOptions extends ApplicationOptions {
   readonly wait?: boolean;
   /** For that wait, in milliseconds. Default: 2 minutes. 0 is no limit. */
   readonly timeout?: number;
+}
+
+export interface AdoptApplicationOptions extends Pick<ApplicationOptions, "name" | "signal"> {
+  /** Default: `Application`. */
+  readonly kind?: "Application" | "ApplicationSet";
+  /** The namespace that has it now. */
+  readonly from: string;
+  /** The namespace to move it to. Default: `fairlead`. */
+  readonly namespace?: string;
+  /** Only check, and give the steps. */
+  readonly dryRun?: boolean;
+  /** Go on despite the problems that are `forcible`, and if a set's controller does not answer. */
+  readonly force?: boolean;
+  /** How long a set's controller gets to stop, in milliseconds. Default: 1 minute. 0 is no limit. */
+  readonly timeout?: number;
+  /** Called after each step. */
+  readonly onStep?: (step: AdoptionStep) => void;
 }
 
 export interface SyncApplicationOptions extends ApplicationOptions {

@@ -1,3 +1,4 @@
+export type * from "../../argo/adoption/adoption.ts";
 export type { Application, ApplicationSpec, ApplicationStatus, ResourceName } from "../../argo/api/application.ts";
 export { getAutomation } from "../../argo/api/operation.ts";
 export type { ApplicationRolloutStatus, SetRollout } from "../../argo/api/set-rollout.ts";

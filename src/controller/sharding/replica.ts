@@ -2,7 +2,7 @@
 
 import { hash } from "node:crypto";
 import type { Application } from "../../argo/api/application.ts";
-import { REPLICA_LABEL } from "../../argo/api/names.ts";
+import { REPLICA_LABEL, REPLICA_NAMESPACES } from "../../argo/api/names.ts";
 import { getIn, getNumber, getText, getTexts } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
@@ -63,7 +63,6 @@ export interface NumberedPush extends PushEvent {
   readonly number: number;
 }
 
-const NAMESPACES = "fairlead.dev/namespaces";
 const PUSHES = "fairlead.dev/pushes";
 
 /** How much room the pushes get: half of what the server allows an object's annotations. */
@@ -79,7 +78,7 @@ export function buildReplicaLease(replica: Replica, namespace: string, now: numb
       namespace,
       labels: { [REPLICA_LABEL]: "true" },
       annotations: {
-        [NAMESPACES]: namespaces.join(","),
+        [REPLICA_NAMESPACES]: namespaces.join(","),
         ...(pushes.length > 0 && { [PUSHES]: JSON.stringify(pushes) }),
       },
     },
@@ -92,7 +91,11 @@ export function buildReplicaLease(replica: Replica, namespace: string, now: numb
 }
 
 export function parseReplica({ metadata: { name = "", annotations = {} } }: KubeObject): Replica {
-  return { name, namespaces: annotations[NAMESPACES]?.split(",") ?? [], pushes: parsePushes(annotations[PUSHES]) };
+  return {
+    name,
+    namespaces: annotations[REPLICA_NAMESPACES]?.split(",") ?? [],
+    pushes: parsePushes(annotations[PUSHES]),
+  };
 }
 
 function parseRepository(value: unknown): PushEvent["repository"] {

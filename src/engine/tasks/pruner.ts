@@ -10,6 +10,7 @@ import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
 import type { ObjectAddress } from "../../kube/cluster.ts";
 import { CLAIMS } from "../../kube/endpoints.ts";
 import { ApiError, hasStatus } from "../../kube/errors.ts";
+import { HOOK_FINALIZER } from "../../plan/apply/tracking.ts";
 import { type ResolvedSyncOptions, resolveSyncOptions } from "../../plan/desired/annotations.ts";
 import {
   describeUnproven,
@@ -156,11 +157,30 @@ export class Pruner {
     const { cluster, write } = this.#deps;
     const { uid, deletionTimestamp } = live.metadata;
     const propagation = this.#choosePropagation(live);
+    await this.#removeHookFinalizer(live, address, context);
     try {
       if (!deletionTimestamp) await write(context, (signal) => cluster.delete(address, { uid, propagation, signal }));
     } catch (error) {
       // The precondition: it has gone, and its name is another's.
       if (!hasStatus(error, 409)) throw error;
+    }
+  }
+
+  /** Argo CD leaves this finalizer on a hook if it loses the Application during a sync, and nothing else would remove it. */
+  async #removeHookFinalizer({ metadata }: KubeObject, address: ObjectAddress, context: TaskContext): Promise<void> {
+    const { cluster, write } = this.#deps;
+    const index = metadata.finalizers?.indexOf(HOOK_FINALIZER) ?? -1;
+    if (index < 0) return;
+    const path = `/metadata/finalizers/${index}`;
+    const patch = [
+      { op: "test", path: "/metadata/uid", value: metadata.uid },
+      { op: "test", path, value: HOOK_FINALIZER },
+      { op: "remove", path },
+    ];
+    try {
+      await write(context, (signal) => cluster.patch(address, "json", patch, { signal }));
+    } catch (error) {
+      if (!hasStatus(error, 404, 422)) throw error;
     }
   }
 

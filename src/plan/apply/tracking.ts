@@ -3,15 +3,22 @@ import type { App } from "../../core/app.ts";
 import { toRef } from "../../core/identity.ts";
 import type { KubeObject, Labels } from "../../core/object.ts";
 
-const TRACKING_ID = "argocd.argoproj.io/tracking-id";
+export const TRACKING_ID = "argocd.argoproj.io/tracking-id";
 const INSTALLATION_ID = "argocd.argoproj.io/installation-id";
 const TRACKING_LABELS = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];
+
+/** What Argo CD puts on a hook for as long as its sync needs the result. */
+export const HOOK_FINALIZER = "argocd.argoproj.io/hook-finalizer";
+
+export function isAppliedByArgoCd({ metadata }: KubeObject): boolean {
+  return (metadata.managedFields ?? []).some(({ manager }) => manager?.startsWith("argocd-"));
+}
 
 /** Whether Argo CD counts this very object as one of the Application's. Controllers copy its marks to other objects. */
 export function isTrackedByArgoCd(live: KubeObject | undefined, { application, installation }: App): boolean {
   if (!live || !application) return false;
   const names = [application.name, `${application.namespace}_${application.name}`];
-  const { annotations = {}, labels = {}, managedFields = [] } = live.metadata;
+  const { annotations = {}, labels = {} } = live.metadata;
   const { group, kind, namespace, name } = toRef(live);
   if (installation?.configuredId && annotations[INSTALLATION_ID] !== installation.configuredId) return false;
   const id = annotations[TRACKING_ID];
@@ -22,7 +29,7 @@ export function isTrackedByArgoCd(live: KubeObject | undefined, { application, i
       : id?.startsWith(`${app}:${group}/${kind}:`) === true && id.endsWith(`/${name}`);
   if (id !== undefined) return names.some(isOwnId);
   const isLabelled = TRACKING_LABELS.some((label) => names.includes(labels[label] ?? ""));
-  return isLabelled && managedFields.some(({ manager }) => manager?.startsWith("argocd-"));
+  return isLabelled && isAppliedByArgoCd(live);
 }
 
 /** An object without Argo CD's marks of ownership, which a takeover removes. */

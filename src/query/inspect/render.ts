@@ -73,10 +73,17 @@ export function buildRenderContext({ resolved }: InspectedApplication): RenderCo
   };
 }
 
+interface RenderOptions {
+  readonly signal: AbortSignal;
+  warn(message: string): void;
+  /** Whether a chart is rendered as a first install in which `lookup` finds nothing. */
+  readonly isAsArgoCd?: boolean;
+}
+
 export async function renderApplication(
   inspected: InspectedApplication,
   overrides: SourceOverrides,
-  { signal, warn }: { readonly signal: AbortSignal; warn(message: string): void },
+  { signal, warn, isAsArgoCd }: RenderOptions,
 ): Promise<RenderedApplication> {
   const { sources: declared, patches: yaml = "", projectContext } = inspected.resolved;
   const revised = overrideRevisions(declared, overrides);
@@ -86,7 +93,9 @@ export async function renderApplication(
     : { sources: revised };
 
   const secrets: KubeObject[] = [];
-  const capabilities = createCapabilities(inspected.target, secrets, signal);
+  const capabilities = isAsArgoCd
+    ? () => fetchCapabilities(inspected.target.cluster, { signal })
+    : createCapabilities(inspected.target, secrets, signal);
   const onWarning = (message: string): void => warn(createRedactor(secrets)(message));
   const context = { ...buildRenderContext(inspected), capabilities, plugins: overrides.plugins, onWarning, signal };
   const pool = new RenderPool({ allowLocalRepos: true, timeLimit: 5 * MINUTE });

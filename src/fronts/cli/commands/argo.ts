@@ -69,6 +69,15 @@ export function declareArgoCommands(program: Command, lazy: LazyHandler): void {
   named("terminate", "ask the controller to end the operation in progress").action(
     lazy(async () => (await import("../actions/app.ts")).runAppTerminate),
   );
+  app
+    .command("adopt")
+    .description("move an Application or a set from Argo CD to the namespace -n (default: fairlead), or back")
+    .argument("<name>", "NAME or applicationset/NAME; the Applications below it move too")
+    .requiredOption("--from <namespace>", "the namespace that has it now")
+    .option("--dry-run", "print the checks and the steps, and change nothing")
+    .option("--force", "go on if the first sync would change objects, or if that cannot be checked")
+    .option("--timeout <duration>", "how long a set's controller gets to stop; 0 is no limit (default: 1m)")
+    .action(lazy(async () => (await import("../actions/app-adopt.ts")).runAppAdopt));
 
   const appset = program.command("appset").description("work with ApplicationSets");
   appset

@@ -1,0 +1,120 @@
+/** Builds what each step of a move writes. */
+import { withoutStamp } from "../../core/app.ts";
+import { toRef } from "../../core/identity.ts";
+import { getIn, getText, isFields, parseJson, toJson, withField } from "../../core/json.ts";
+import type { Labels } from "../../core/object.ts";
+import { isDeployer } from "../../plan/apply/migration.ts";
+import { TRACKING_ID } from "../../plan/apply/tracking.ts";
+import type { Application, ApplicationStatus, Operation } from "../api/application.ts";
+import { parseHistory, splitHistory } from "../api/history.ts";
+import { ANNOTATIONS, APPLICATIONS, LAST_APPLIED } from "../api/names.ts";
+import { isAutomated } from "../api/operation.ts";
+import { parseApplicationStatus } from "../api/schema.ts";
+import { type FleetObject, isApplication } from "../handover/member.ts";
+import { isDeclaredBy } from "../ownership.ts";
+import { withHold, withoutHold } from "./holds.ts";
+import { type AdoptionState, formatSubject, type Move } from "./moves.ts";
+
+/** The annotations that speak of the original's controller, or ask something of it. */
+const LEFT_BEHIND: readonly string[] = [
+  ...[ANNOTATIONS.refresh, ANNOTATIONS.refreshTime, ANNOTATIONS.refreshSet, ANNOTATIONS.deletionApproved],
+  ...[ANNOTATIONS.observed, ANNOTATIONS.progress, ANNOTATIONS.rollout, ANNOTATIONS.history, ANNOTATIONS.notifications],
+];
+
+const DESTINATION = ["spec", "destination", "namespace"];
+
+function filterKeys(fields: Labels = {}, test: (key: string) => boolean): Labels {
+  return Object.fromEntries(Object.entries(fields).filter(([key]) => test(key)));
+}
+
+/** The annotations that go along. Two of them name the object's own namespace. */
+function moveAnnotations({ metadata: { name, annotations } }: FleetObject, { from, namespace }: AdoptionState): Labels {
+  const kept = filterKeys(annotations, (key) => !LEFT_BEHIND.includes(key));
+  const [id, applied] = [kept[TRACKING_ID], parseJson(kept[LAST_APPLIED] ?? "")];
+  return {
+    ...kept,
+    ...(id && { [TRACKING_ID]: id.replace(`:${from}/${name}`, `:${namespace}/${name}`) }),
+    ...(isFields(applied) && { [LAST_APPLIED]: toJson(withField(applied, ["metadata", "namespace"], namespace)) }),
+  };
+}
+
+/**
+ * Whether the topmost parent's destination becomes the new namespace, which spares a commit where its children name
+ * none. Anything but Argo CD's own kinds would be made a second time there, and a manifest of itself would undo it.
+ */
+export function movesDestination({ parent, isParent, original }: Move, { from }: AdoptionState): boolean {
+  if (parent || !isParent || !original || !isApplication(original)) return false;
+  const { resources = [] } = parseApplicationStatus(original.status);
+  return (
+    getText(original, ...DESTINATION) === from &&
+    !isDeclaredBy(original, toRef(original)) &&
+    resources.every((each) => each.namespace !== from || each.hook || each.group === APPLICATIONS.group)
+  );
+}
+
+/**
+ * The history, and the objects, by which Fairlead's controller finds the leftovers. It takes only those that Argo CD
+ * tracks for the app. What a parent has in the old namespace is left out, so that it is never pruned.
+ */
+function buildStatus(original: Application, { isParent }: Move, { from }: AdoptionState): ApplicationStatus {
+  const { resources = [] } = parseApplicationStatus(original.status);
+  return {
+    history: splitHistory(parseHistory(original).filter(({ failure }) => failure === undefined)).history,
+    resources: resources.filter((each) => !each.hook && !(isParent && each.namespace === from)),
+  };
+}
+
+/** A sync with no hooks of the revision that runs. Argo CD would start one with hooks, to put its marks on the objects. */
+function buildTrackingSync(original: Application): Operation | undefined {
+  const { status, revision, revisions } = parseApplicationStatus(original.status).sync ?? {};
+  if (status !== "Synced" || !isAutomated(original)) return undefined;
+  const { syncOptions } = original.spec.syncPolicy ?? {};
+  return { sync: { revision, revisions, syncOptions, syncStrategy: { apply: {} } }, initiatedBy: { automated: true } };
+}
+
+/** The copy of an original, with its hold. */
+export function buildCopy(move: Move, original: FleetObject, state: AdoptionState): FleetObject {
+  const { from, namespace, controller } = state;
+  const free = { ...original, ...withoutStamp(withoutHold(original, ANNOTATIONS.movingTo)) } as FleetObject;
+  const { name, labels, finalizers } = free.metadata;
+  const copy = {
+    apiVersion: free.apiVersion,
+    kind: free.kind,
+    metadata: { name, namespace, labels, finalizers, annotations: moveAnnotations(free, state) },
+    spec: free.spec,
+    ...(isApplication(free) && {
+      status: buildStatus(free, move, state),
+      operation: controller === "Argo CD" ? buildTrackingSync(free) : undefined,
+    }),
+  };
+  return withHold(
+    movesDestination(move, state) ? withField(copy, DESTINATION, namespace) : copy,
+    ANNOTATIONS.movingFrom,
+    { namespace: from, parent: move.parent && formatSubject(move.parent), isParent: move.isParent || undefined },
+  );
+}
+
+/**
+ * The part of a copy that its author has declared, with the hold. A parent inherits the fields of the copy's first
+ * write, and removes those that its manifest lacks, so the rest is left to a second write under another manager.
+ */
+export function pickDeclared({ apiVersion, kind, metadata, spec }: FleetObject, original: FleetObject): FleetObject {
+  const deployers = (original.metadata.managedFields ?? []).filter(isDeployer);
+  const isDeclared = (field: string, key: string): boolean =>
+    deployers.some(({ fieldsV1 }) => getIn(fieldsV1, "f:metadata", `f:${field}`, `f:${key}`));
+  const hold: readonly string[] = [ANNOTATIONS.movingFrom, ANNOTATIONS.skipReconcile];
+  const labels = filterKeys(metadata.labels, (key) => isDeclared("labels", key));
+  const annotations = filterKeys(
+    metadata.annotations,
+    (key) => hold.includes(key) || (key !== ANNOTATIONS.notified && isDeclared("annotations", key)),
+  );
+  return { apiVersion, kind, metadata: { ...metadata, labels, annotations }, spec };
+}
+
+export function holdOriginal(original: FleetObject, { namespace }: AdoptionState): FleetObject {
+  return withHold(original, ANNOTATIONS.movingTo, { namespace });
+}
+
+export function releaseCopy(copy: FleetObject): FleetObject {
+  return withoutHold(copy, ANNOTATIONS.movingFrom);
+}
