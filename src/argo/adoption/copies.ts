@@ -54,12 +54,14 @@ export function movesDestination({ parent, isParent, original }: Move, { from }:
 
 /**
  * The history, and the objects, by which Fairlead's controller finds the leftovers. It takes only those that Argo CD
- * tracks for the app. What a parent has in the old namespace is left out, so that it is never pruned.
+ * tracks for the app. What a parent has in the old namespace is left out, so that it is never pruned. So is its history,
+ * since a rollback would make its children there again.
  */
 function buildStatus(original: Application, { isParent }: Move, { from }: AdoptionState): ApplicationStatus {
   const { resources = [] } = parseApplicationStatus(original.status);
+  const history = isParent ? [] : parseHistory(original).filter(({ failure }) => failure === undefined);
   return {
-    history: splitHistory(parseHistory(original).filter(({ failure }) => failure === undefined)).history,
+    history: splitHistory(history).history,
     resources: resources.filter((each) => !each.hook && !(isParent && each.namespace === from)),
   };
 }
@@ -115,6 +117,8 @@ export function holdOriginal(original: FleetObject, { namespace }: AdoptionState
   return withHold(original, ANNOTATIONS.movingTo, { namespace });
 }
 
+/** It asks for a refresh, or the controller could deploy the commit of its last poll, which may be an earlier one. */
 export function releaseCopy(copy: FleetObject): FleetObject {
-  return withoutHold(copy, ANNOTATIONS.movingFrom);
+  const free = withoutHold(copy, ANNOTATIONS.movingFrom);
+  return isApplication(free) ? withField(free, ["metadata", "annotations", ANNOTATIONS.refresh], "normal") : free;
 }

@@ -80,7 +80,7 @@ function checkChanges(move: Move, copy: FleetObject, trial: SyncTrial, moves: re
   const all = trial.differences.filter((each) => isRealChange(each, trial, moves));
   const leftovers = automation?.prune ? [] : all.filter(({ action }) => action === "prune");
   const changes = all.filter((each) => !leftovers.includes(each));
-  const runsHooks = !isArgoCd && (all.length > 0 || !(trial.isTracked || move.isParent));
+  const runsHooks = !isArgoCd && (changes.length > 0 || !(trial.isTracked || move.isParent));
   const lines = [
     ...changes.map(describeDifference),
     ...(runsHooks && (automation || changes.length > 0)

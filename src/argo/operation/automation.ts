@@ -222,10 +222,9 @@ function chooseAutomatedAction(input: ComparedInput): Decision {
     return decision.request ? decision : { ...decision, condition: { type: "SyncError", message } };
   }
   if (isApplied(comparison, Boolean(resolved.automated?.prune)) && !hasFailed(last)) return decideSelfHeal(input);
+  const skipsHooks = isTakeover(comparison, resolved.automated?.prune) || hasLostRecord(input);
   // What has just succeeded and still seems not to have must not run without end.
-  return runWhenAllowed(input, wasTried ? "heals" : undefined, () =>
-    startAutomatedSync(input, { skipsHooks: isTakeover(comparison) || hasLostRecord(input) }),
-  );
+  return runWhenAllowed(input, wasTried ? "heals" : undefined, () => startAutomatedSync(input, { skipsHooks }));
 }
 
 /** Resets the back-off for new manifests or new rights, which deserve an attempt at once. */

@@ -103,9 +103,12 @@ export function isPrunable({ state, kept }: ResourceSummary): boolean {
   return state === "left" && !kept;
 }
 
-/** Whether Argo CD has deployed these very manifests, and so run their hooks, and the app has no record yet. */
-export function isTakeover({ recorded, objects }: Pick<ComparisonResult, "recorded" | "objects">): boolean {
-  const plain = objects.filter(({ state }) => state !== "hook");
+/**
+ * Whether Argo CD has deployed these very manifests, and so run their hooks, and the app has no record yet. A leftover
+ * counts against that only if it is due to be pruned, as Argo CD would then have synced again.
+ */
+export function isTakeover({ recorded, objects }: ComparisonResult, prunes = false): boolean {
+  const plain = objects.filter((each) => (each.state === "left" ? prunes && isPrunable(each) : each.state !== "hook"));
   return (
     !recorded &&
     plain.every(({ state }) => state === "same") &&

@@ -86,7 +86,8 @@ class StepRunner {
   async #replace(move: Move, live: FleetObject, wanted: FleetObject, fieldManager?: string): Promise<FleetObject> {
     const { labels, annotations, finalizers, ownerReferences } = wanted.metadata;
     const metadata = { ...live.metadata, labels, annotations, finalizers, ownerReferences };
-    const options = { fieldManager, signal: this.#options.signal };
+    // The server warns of the names of Argo CD's finalizers, which nobody can change.
+    const options = { fieldManager, onWarning: () => {}, signal: this.#options.signal };
     return (await this.#cluster.update(getEndpoint(move), { ...wanted, metadata }, options)) as FleetObject;
   }
 
