@@ -66,12 +66,16 @@ function buildStatus(original: Application, { isParent }: Move, { from }: Adopti
   };
 }
 
-/** A sync with no hooks of the revision that runs. Argo CD would start one with hooks, to put its marks on the objects. */
-function buildTrackingSync(original: Application): Operation | undefined {
+/**
+ * A sync with no hooks of the revision that runs. Argo CD would start one with hooks, to put its marks on the objects. A
+ * parent takes the latest revision, since the one that runs may make its children in the old namespace.
+ */
+function buildTrackingSync(original: Application, { isParent }: Move): Operation | undefined {
   const { status, revision, revisions } = parseApplicationStatus(original.status).sync ?? {};
   if (status !== "Synced" || !isAutomated(original)) return undefined;
   const { syncOptions } = original.spec.syncPolicy ?? {};
-  return { sync: { revision, revisions, syncOptions, syncStrategy: { apply: {} } }, initiatedBy: { automated: true } };
+  const sync = { ...(!isParent && { revision, revisions }), syncOptions, syncStrategy: { apply: {} } };
+  return { sync, initiatedBy: { automated: true } };
 }
 
 /** The copy of an original, with its hold. */
@@ -86,7 +90,7 @@ export function buildCopy(move: Move, original: FleetObject, state: AdoptionStat
     spec: free.spec,
     ...(isApplication(free) && {
       status: buildStatus(free, move, state),
-      operation: controller === "Argo CD" ? buildTrackingSync(free) : undefined,
+      operation: controller === "Argo CD" ? buildTrackingSync(free, move) : undefined,
     }),
   };
   return withHold(

@@ -1,17 +1,19 @@
 /** Judges what the new controller would do first with a copy: sync an Application, or generate a set's. */
 import { truncateList } from "../../core/errors.ts";
-import { formatRef, type ObjectRef, toRef } from "../../core/identity.ts";
-import { formatOrigin, type Manifest } from "../../core/object.ts";
+import { formatRef, type ObjectRef } from "../../core/identity.ts";
+import { formatOrigin, type KubeObject, type Manifest } from "../../core/object.ts";
 import type { Difference } from "../../plan/diff/difference.ts";
 import { findEffects } from "../../plan/hazards/unapplied.ts";
 import { isEquivalent } from "../api/application.ts";
+import { ANNOTATIONS } from "../api/names.ts";
 import { getAutomation } from "../api/operation.ts";
 import { findSteps } from "../appset/rolling-sync.ts";
 import { type FleetObject, isApplication } from "../handover/member.ts";
 import { isApplicationOrSet } from "../ownership.ts";
 import type { AdoptionEdit } from "./adoption.ts";
 import type { Finding } from "./checks.ts";
-import { type AdoptionState, formatSubject, isLocal, type Move } from "./moves.ts";
+import { withoutHold } from "./holds.ts";
+import { type AdoptionState, isLocal, type Move } from "./moves.ts";
 
 /** A dry run of a copy's first sync. Its differences and messages hold no Secret's value. */
 export interface SyncTrial {
@@ -58,13 +60,16 @@ function describeDifference({ ref, action, before, after }: Difference): string 
   return `${action} ${formatRef(ref)}${restarts ? ", which restarts its pods" : ""}`;
 }
 
-/** Whether a difference is more than that a child has yet to be copied, or is held. */
-function isRealChange({ ref }: Difference, { children }: SyncTrial, moves: readonly Move[]): boolean {
-  const child = isApplicationOrSet(ref) && moves.find((each) => formatSubject(each) === formatSubject(ref));
-  const declared = children.find(({ object }) => formatSubject(toRef(object)) === formatSubject(ref));
-  if (!child || !declared) return true;
-  const present = child.original ?? child.copy;
-  return child.kind === "Application" && !isEquivalent(declared.object.spec, present?.spec);
+/** Whether a difference is more than that a child has yet to be copied, is held, or has its old parent's marks. */
+function isRealChange({ ref }: Difference, { children }: SyncTrial, { originals, copies }: AdoptionState): boolean {
+  const isIt = (object: KubeObject): boolean => object.kind === ref.kind && object.metadata.name === ref.name;
+  const declared = isApplicationOrSet(ref) ? children.find(({ object }) => isIt(object)) : undefined;
+  const present = declared && (originals.find(isIt) ?? copies.find(isIt));
+  if (!declared || !present) return true;
+  return !isEquivalent(
+    declared.object.spec,
+    withoutHold(withoutHold(present, ANNOTATIONS.movingTo), ANNOTATIONS.movingFrom).spec,
+  );
 }
 
 /** Under `RollingSync`, Argo CD's set syncs its Applications, which are not automated themselves. */
@@ -74,10 +79,10 @@ function findAutomation({ parent }: Move, copy: FleetObject) {
   return isApplication(copy) ? getAutomation(copy) : undefined;
 }
 
-function checkChanges(move: Move, copy: FleetObject, trial: SyncTrial, moves: readonly Move[], state: AdoptionState) {
+function checkChanges(move: Move, copy: FleetObject, trial: SyncTrial, state: AdoptionState) {
   const automation = findAutomation(move, copy);
   const isArgoCd = state.controller === "Argo CD";
-  const all = trial.differences.filter((each) => isRealChange(each, trial, moves));
+  const all = trial.differences.filter((each) => isRealChange(each, trial, state));
   const leftovers = automation?.prune ? [] : all.filter(({ action }) => action === "prune");
   const changes = all.filter((each) => !leftovers.includes(each));
   const runsHooks = !isArgoCd && (changes.length > 0 || !(trial.isTracked || move.isParent));
@@ -166,7 +171,7 @@ export function checkTrial(
           ),
         ]
       : []),
-    ...checkChanges(move, copy, trial, moves, state),
+    ...checkChanges(move, copy, trial, state),
     ...(state.controller === "Fairlead" ? unsupported : []).map(
       (message): Finding => ({ reason: "Unsupported", message, isWarning: true }),
     ),

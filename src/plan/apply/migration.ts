@@ -17,6 +17,7 @@ import {
   withManagedFields,
   withoutFieldSet,
 } from "./managed-fields.ts";
+import { findDeployingTool, isAppliedByArgoCd } from "./tracking.ts";
 
 export const MANAGER = "fairlead";
 
@@ -66,9 +67,17 @@ export function withoutUninherited(live: KubeObject, declared: KubeObject, withI
   ]);
 }
 
+/** Whether an Application's object has been back under Argo CD since it got its stamp. */
+function hasReturnedFromArgoCd(live: KubeObject, owner: string): boolean {
+  const { tool, name } = findDeployingTool(live) ?? {};
+  const isSameApplication = owner.startsWith("Application/") && owner.endsWith(`/${name}`);
+  return tool === "Argo CD Application" && isSameApplication && isAppliedByArgoCd(live);
+}
+
 /** Whether the first apply of an object inherits its fields from another tool. */
 export function isMigrating(live: KubeObject, handling: ResolvedSyncOptions): boolean {
-  return getOwnerApp(live) === undefined && handling.ClientSideApplyMigration === "true";
+  const owner = getOwnerApp(live);
+  return (owner === undefined || hasReturnedFromArgoCd(live, owner)) && handling.ClientSideApplyMigration === "true";
 }
 
 /** The managers whose fields become Fairlead's, so that those which the manifest lacks are removed. */
