@@ -6,6 +6,7 @@ const CLUSTER_TESTS = "test/**/*.cluster.test.ts";
 const SLOW_TESTS = [
   "test/package/install.test.ts",
   "test/package/demo.test.ts",
+  "test/client/applications/adopt.cluster.test.ts",
   "test/faults/faults.cluster.test.ts",
   "test/controller/e2e/requests.cluster.test.ts",
   "test/controller/histories/search.cluster.test.ts",

@@ -85,7 +85,9 @@ function checkActivity(move: Move, original: FleetObject, { from }: AdoptionStat
     const message = `Its controller reports an error: ${withoutCredentials(error)}`;
     return [{ reason: "SetError", message, remedy: "Mend the set first.", forcible: !hasSeenHold(original) }];
   }
-  if (!original.operation && !isRunning(parseApplicationStatus(original.status).operationState)) return [];
+  // A comparison that was under way may ask for a sync after the hold, and no controller will start that.
+  const isStray = original.operation?.initiatedBy?.automated && parseMoveMark(original, ANNOTATIONS.movingTo);
+  if ((!original.operation || isStray) && !isRunning(parseApplicationStatus(original.status).operationState)) return [];
   const resume = `kubectl annotate ${formatArgument(move)} -n ${from} ${ANNOTATIONS.skipReconcile}-`;
   const remedy = [
     ...(skipsReconcile(original.metadata.annotations) ? [`Let its controller go on: ${resume}`] : []),

@@ -1,6 +1,5 @@
 /** Builds what each step of a move writes. */
 import { withoutStamp } from "../../core/app.ts";
-import { toRef } from "../../core/identity.ts";
 import { getIn, getText, isFields, parseJson, toJson, withField } from "../../core/json.ts";
 import type { Labels } from "../../core/object.ts";
 import { isDeployer } from "../../plan/apply/migration.ts";
@@ -11,9 +10,9 @@ import { ANNOTATIONS, APPLICATIONS, LAST_APPLIED } from "../api/names.ts";
 import { isAutomated } from "../api/operation.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
 import { type FleetObject, isApplication } from "../handover/member.ts";
-import { isDeclaredBy } from "../ownership.ts";
+import { isApplicationOrSet } from "../ownership.ts";
 import { withHold, withoutHold } from "./holds.ts";
-import { type AdoptionState, formatSubject, type Move } from "./moves.ts";
+import { type AdoptionState, formatSubject, isOwnParent, type Move } from "./moves.ts";
 
 /** The annotations that speak of the original's controller, or ask something of it. */
 const LEFT_BEHIND: readonly string[] = [
@@ -47,22 +46,24 @@ export function movesDestination({ parent, isParent, original }: Move, { from }:
   const { resources = [] } = parseApplicationStatus(original.status);
   return (
     getText(original, ...DESTINATION) === from &&
-    !isDeclaredBy(original, toRef(original)) &&
+    !isOwnParent(original) &&
     resources.every((each) => each.namespace !== from || each.hook || each.group === APPLICATIONS.group)
   );
 }
 
 /**
  * The history, and the objects, by which Fairlead's controller finds the leftovers. It takes only those that Argo CD
- * tracks for the app. What a parent has in the old namespace is left out, so that it is never pruned. So is its history,
- * since a rollback would make its children there again.
+ * tracks for the app. A parent's children and what it has in the old namespace are left out, so that they are never
+ * pruned. So is its history, since a rollback would make its children there again.
  */
 function buildStatus(original: Application, { isParent }: Move, { from }: AdoptionState): ApplicationStatus {
   const { resources = [] } = parseApplicationStatus(original.status);
   const history = isParent ? [] : parseHistory(original).filter(({ failure }) => failure === undefined);
   return {
     history: splitHistory(history).history,
-    resources: resources.filter((each) => !each.hook && !(isParent && each.namespace === from)),
+    resources: resources.filter(
+      (each) => !each.hook && !(isParent && (each.namespace === from || isApplicationOrSet(each))),
+    ),
   };
 }
 

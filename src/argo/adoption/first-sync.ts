@@ -130,6 +130,13 @@ function checkGenerated(move: Move, names: readonly string[], moves: readonly Mo
   return lines.length > 0 ? [{ reason: "SyncChanges", message, remedy, forcible: true }] : [];
 }
 
+function checkStrategy(set: FleetObject, { controller }: AdoptionState): Finding[] {
+  const message = "Argo CD starts its RollingSync anew, which may sync its Applications once more, with their hooks.";
+  return controller === "Argo CD" && findSteps(set).length > 0
+    ? [{ reason: "SyncChanges", message, isWarning: true }]
+    : [];
+}
+
 function describeUnknown({ isParent }: Move, message: string): Finding {
   const remedy = isParent
     ? "Run this where its sources can be rendered, since only they show in which namespace it makes its children."
@@ -145,7 +152,7 @@ export function checkTrial(
   moves: readonly Move[],
   state: AdoptionState,
 ): Finding[] {
-  if (trial.type === "set") return checkGenerated(move, trial.names, moves);
+  if (trial.type === "set") return [...checkGenerated(move, trial.names, moves), ...checkStrategy(copy, state)];
   if (trial.type !== "sync") {
     if (trial.type === "unknown") return [describeUnknown(move, trial.message)];
     const message = `It could not run in ${state.namespace}: ${trial.message}`;

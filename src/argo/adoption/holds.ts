@@ -1,7 +1,7 @@
 /** Keeps controllers from acting on an Application or a set while it moves, and notes on it how to undo that. */
 import * as z from "zod/mini";
 import { withAnnotations } from "../../core/app.ts";
-import { getList, getText, isSameJson, toJson, withField, withoutFields } from "../../core/json.ts";
+import { getIn, getList, getText, isSameJson, toJson, withField, withoutFields } from "../../core/json.ts";
 import { ANNOTATIONS, isHookFinalizer } from "../api/names.ts";
 import { parseJsonAnnotation } from "../api/schema.ts";
 import { type FleetObject, isApplication } from "../handover/member.ts";
@@ -34,8 +34,13 @@ const GENERATORS = ["spec", "generators"];
  */
 const FAILING_GENERATOR = { matrix: { generators: [] } };
 
+/** Argo CD adds an empty template to it whenever it writes the set. */
+function isFailingGenerator(generator: unknown): boolean {
+  return isSameJson(getIn(generator, "matrix", "generators"), []);
+}
+
 function listOwnGenerators(set: FleetObject): unknown[] {
-  return getList(set, ...GENERATORS).filter((each) => !isSameJson(each, FAILING_GENERATOR));
+  return getList(set, ...GENERATORS).filter((each) => !isFailingGenerator(each));
 }
 
 /** Why a set's controller could not keep its Applications, if it says so. */
@@ -77,9 +82,10 @@ export function withHold(
     finalizers: finalizers.filter((each) => !isHookFinalizer(each)),
     skipReconcile: annotations?.[ANNOTATIONS.skipReconcile],
   };
+  const failing = getList(object, ...GENERATORS).find(isFailingGenerator) ?? FAILING_GENERATOR;
   const paused = isApplication(free)
     ? withAnnotations(free, { [ANNOTATIONS.skipReconcile]: "true" })
-    : withField(free, GENERATORS, [FAILING_GENERATOR, ...listOwnGenerators(free)]);
+    : withField(free, GENERATORS, [failing, ...listOwnGenerators(free)]);
   const { metadata } = withAnnotations(paused, { [name]: toJson(mark) });
   return {
     ...paused,

@@ -51,6 +51,10 @@ function listDeclared(object: FleetObject, state: AdoptionState): ResourceStatus
   );
 }
 
+export function isOwnParent(object: FleetObject): boolean {
+  return isApplication(object) && isDeclaredBy(object, toRef(object));
+}
+
 /** The Applications and sets that would make an original again. */
 export function findParents(original: FleetObject, state: AdoptionState): FleetObject[] {
   const [ref, owner] = [toRef(original), getController(original)];

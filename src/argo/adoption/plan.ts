@@ -7,7 +7,7 @@ import { checkMove, type Finding } from "./checks.ts";
 import { buildCopy, holdOriginal, releaseCopy } from "./copies.ts";
 import { checkTrial, findEdits, type Trial } from "./first-sync.ts";
 import { hasSeenHold } from "./holds.ts";
-import { type AdoptionState, findMoves, formatSubject, isCopyHeld, type Move } from "./moves.ts";
+import { type AdoptionState, findMoves, formatSubject, isCopyHeld, isOwnParent, type Move } from "./moves.ts";
 import { checkSettings, type SettingsPair } from "./settings.ts";
 
 /** What is read and tried once, before the first write. */
@@ -35,7 +35,7 @@ function checkControllers({ from, namespace, controller }: AdoptionState, survey
   const findings: Finding[] = refusedWrites.map((message) => ({
     reason: "WriteRefused",
     message,
-    remedy: `The move must create and patch it in ${namespace}, and patch and delete it in ${from}.`,
+    remedy: `The move must create and update it in ${namespace}, and update and delete it in ${from}.`,
   }));
   if (controller === "Fairlead" && !isServed.namespace) {
     const remedy = "Start one, as fairlead install does, or give -n the namespace of yours.";
@@ -83,24 +83,30 @@ function findWaiting(moves: readonly Move[], edits: readonly AdoptionEdit[]): Se
 }
 
 /**
- * Holds go from the top down, so that nothing undoes one or makes an original again. Deletions and releases go from the
- * bottom up, so that the root shows to the end that the move is not over. No copy is released while any original is left.
+ * Copies and holds go from the top down. A parent that is not held would undo a child's hold, and would prune its copy,
+ * which has the parent's marks. Deletions and releases go from the bottom up, so that the root shows to the end that the
+ * move is not over. No copy is released while any original is left.
  */
 function planSteps(moves: readonly Move[], edits: readonly AdoptionEdit[], state: AdoptionState): AdoptionStep[] {
   const toSteps = ({ kind, name }: Move, ...actions: (AdoptionStep["action"] | false)[]): AdoptionStep[] =>
     actions.flatMap((action) => (action ? { action, kind, name } : []));
-  const planHold = (move: Move): AdoptionStep[] => {
-    const { original } = move;
+  const planHolds = (move: Move): AdoptionStep[] => {
+    const { original, copy } = move;
     if (!original) return [];
     const [held, { finalizers = [], ownerReferences = [] }] = [holdOriginal(original, state), original.metadata];
     const isHeld = isSameJson(held, { ...original, metadata: { ...original.metadata, finalizers, ownerReferences } });
-    return toSteps(move, !isHeld && "hold", !isApplication(original) && !hasSeenHold(original) && "await");
+    const steps = toSteps(
+      move,
+      !copy && "create",
+      !isHeld && "hold",
+      !isApplication(original) && !hasSeenHold(original) && "await",
+    );
+    return isOwnParent(original) ? steps.toReversed() : steps;
   };
   const [upwards, waiting] = [moves.toReversed(), findWaiting(moves, edits)];
   const isReleased = (move: Move): boolean => !waiting.has(move) && (Boolean(move.original) || isCopyHeld(move, state));
   return [
-    ...moves.flatMap((move) => toSteps(move, Boolean(move.original) && !move.copy && "create")),
-    ...moves.flatMap(planHold),
+    ...moves.flatMap(planHolds),
     ...upwards.flatMap((move) => (move.original ? toSteps(move, "update", "delete") : [])),
     ...upwards.flatMap((move) => toSteps(move, isReleased(move) && "release")),
   ];

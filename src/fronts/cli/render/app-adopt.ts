@@ -25,7 +25,7 @@ function renderChecks({ outcome, steps, namespace, controller }: Adoption): Line
   const checks = [
     controller === "Fairlead" ? `Fairlead's controller runs for ${namespace}.` : `${namespace} has Argo CD's settings.`,
     "No operation is running, no name is taken, and nothing would make an original again.",
-    `The settings in ${namespace} and the first sync were checked, with the warnings below if any.`,
+    `Neither the settings in ${namespace} nor the first sync stand in the way.`,
   ];
   return outcome === "planned" && steps.length > 0 ? renderSection("Checks", toLines(checks, { mark: "done" })) : [];
 }

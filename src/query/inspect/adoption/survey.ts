@@ -7,7 +7,7 @@ import { type AdoptionSurvey, predictCopy } from "../../../argo/adoption/plan.ts
 import { APPLICATION_SETS, APPLICATIONS, REPLICA_LABEL, REPLICA_NAMESPACES } from "../../../argo/api/names.ts";
 import { type FleetObject, isApplication } from "../../../argo/handover/member.ts";
 import { SETTINGS_SELECTORS, type SettingsName } from "../../../argo/settings/selectors.ts";
-import { isEmpty } from "../../../core/json.ts";
+import { isEmpty, withField } from "../../../core/json.ts";
 import { Limiter } from "../../../core/limiter.ts";
 import { ignoreForbidden } from "../../../kube/cache/snapshot.ts";
 import type { Cluster, Endpoint } from "../../../kube/cluster.ts";
@@ -87,11 +87,12 @@ async function findMissingConfigMaps(cluster: Cluster, homes: readonly string[],
 async function findRefusedWrites(cluster: Cluster, move: Move | undefined, state: AdoptionState, signal: AbortSignal) {
   if (!move?.original) return [];
   const { original, name } = move;
-  const [api, options] = [getEndpoint(move), { dryRun: true, signal }];
-  const [old, next] = [state.from, state.namespace].map((namespace) => ({ api, namespace, name }));
+  const [api, options] = [getEndpoint(move), { dryRun: true, onWarning: () => {}, signal }];
+  const copy = pickDeclared(buildCopy(move, original, state), original);
   const tries = [
-    cluster.create(api, pickDeclared(buildCopy(move, original, state), original), options),
-    ...[old, next].flatMap((address) => (address ? cluster.patch(address, "merge", {}, options) : [])),
+    cluster.create(api, copy, options),
+    cluster.update(api, withField(copy, ["metadata", "resourceVersion"], original.metadata.resourceVersion), options),
+    cluster.update(api, original, options),
     cluster.delete({ api, namespace: state.from, name }, options),
   ];
   const toRefusal = (error: unknown): string[] => {
