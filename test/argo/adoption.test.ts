@@ -114,7 +114,7 @@ const RESTART: Difference = {
   ref: WEB,
   action: "update",
   before: deployment("web"),
-  after: deployment("web", { image: "other" }),
+  after: deployment("web", { tag: "v2" }),
 };
 const LEFTOVER: Difference = { ref: WEB, action: "prune", before: deployment("web") };
 

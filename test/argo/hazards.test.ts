@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { findArgoHazards } from "../../src/argo/hazards/first-install.ts";
+import { parseStatusEntries } from "../../src/argo/hazards/resources.ts";
 import { manifestsOf } from "../../src/index.ts";
 import { toDesiredObjects } from "../../src/plan/desired/objects.ts";
 import { BUILT_IN_KINDS } from "../../src/plan/offline.ts";
@@ -61,4 +62,19 @@ test.each([
   ["a Lease that is skipped", [hook("Skip", lease("leader"))], {}],
 ])("finds none in %s", (_, objects, context) => {
   expect(found(objects, context)).toEqual([]);
+});
+
+test("does not take a live hook for a leftover, although Argo CD says that it requires pruning", () => {
+  const entry = { group: "batch", kind: "Job", namespace: "shop", requiresPruning: true };
+  const status = {
+    resources: [
+      { ...entry, name: "migrate", hook: true },
+      { ...entry, name: "old" },
+    ],
+  };
+  const application = make.object("argoproj.io/v1alpha1", "Application", "shop", { status });
+  expect(parseStatusEntries(application, BUILT_IN_KINDS).map(({ awaitsPruning }) => awaitsPruning)).toEqual([
+    false,
+    true,
+  ]);
 });

@@ -103,7 +103,7 @@ function describeParent(parent: FleetObject, { from, namespace }: AdoptionState)
   if (!isApplication(parent)) return { reason: "HasParent", message, remedy: whole };
   const annotate = `kubectl annotate ${formatArgument(toSubject(parent))} -n ${parent.metadata.namespace} ${ANNOTATIONS.skipReconcile}`;
   if (skipsReconcile(parent.metadata.annotations) && !parent.operation) {
-    const remedy = `After the move, commit metadata.namespace: ${namespace} in its manifest. Only then let the parent go on: ${annotate}-`;
+    const remedy = `After the move, commit metadata.namespace: ${namespace} in its manifest. Only then let the parent go on: ${annotate}- ${ANNOTATIONS.refresh}=normal`;
     return { reason: "ManifestOutdated", message: `${title} declares it, and is paused.`, remedy, isWarning: true };
   }
   const alone = `To move it alone, pause the parent first: ${annotate}=true`;

@@ -1,4 +1,4 @@
-import { describe, expect } from "vitest";
+import { describe, expect, inject } from "vitest";
 import type { AdoptApplicationOptions, Client, KubeObject } from "../../../src/index.ts";
 import {
   AUTOMATED,
@@ -9,6 +9,7 @@ import {
   IN_CLUSTER,
   project,
 } from "../../controller/e2e/gitops.ts";
+import { fairlead } from "../../fronts/cli/program.ts";
 import { applyAsArgoCd } from "../../query/inspect/argo-cd.ts";
 import { eventually, TestApp } from "../../support/app.ts";
 import {
@@ -118,7 +119,7 @@ describe.concurrent("adoptApplication", () => {
 
   test("names all problems, and writes nothing then or in a dry run", async ({ gitops, app, argo }) => {
     const original = await deploy(gitops, app, [deployment("web")]);
-    await gitops.commit([deployment("web", { image: "example.com/web:2" }), ...HOOKS]);
+    await gitops.commit([deployment("web", { tag: "v2" }), ...HOOKS]);
     await argo.create({ ...original, operation: { sync: {} } }, project("default", {}));
     const { outcome, problems } = await adopt(gitops, argo);
     expect([outcome, ...problems.map(({ reason }) => reason)]).toEqual([
@@ -247,6 +248,26 @@ describe.concurrent("adoptApplication", () => {
     expect(await gitops.application()).toBeUndefined();
     expect(await listIdentities(app)).toEqual(before);
     expect(await hasRun(app, "farewell")).toBe(false);
+  });
+});
+
+test("app adopt words the result, and has the exit codes of its siblings", async ({ gitops, app, argo }) => {
+  await argo.create(await deploy(gitops, app, [configMap("settings")]));
+  const run = (...args: string[]) =>
+    fairlead(["app", "adopt", ...args, "--from", argo.namespace, "-n", gitops.home.namespace], {
+      env: { KUBECONFIG: inject("kubeconfig") },
+    });
+  expect(await run("applicationset/shop")).toMatchObject({
+    code: 3,
+    stdout: expect.stringContaining("Nothing was written"),
+  });
+  expect(await run("shop", "--dry-run")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("delete the original"),
+  });
+  expect(JSON.parse((await run("shop", "-o", "json")).stdout)).toMatchObject({
+    outcome: "succeeded",
+    steps: { length: 5 },
   });
 });
 
