@@ -1,41 +1,47 @@
 /** Carries an edit over from a partial view of a value to the value itself. */
+import { groupBy } from "./collections.ts";
 import { getFields, getIn, getList, isFields, isSameJson, toJson } from "./json.ts";
 
 type Items = readonly unknown[];
 
-/** The fields that tell the items of a list apart. Each set is tried for the items that those before it left unmatched. */
-const IDENTITIES = [["name"], ["ref"], ["repoURL", "chart", "path"], ["repoURL", "chart"]];
-
-function identify(item: unknown, fields: readonly string[]): string | undefined {
-  const values = fields.map((field) => getIn(item, field));
-  return values.some(Boolean) ? toJson(values) : undefined;
+/**
+ * For each of `items`, the index of the one among `originals` that it is a version of. `listKeys` gives an item's keys, the
+ * most telling first, and each is tried on the items that those before it have left. An undefined key matches nothing.
+ */
+export function matchItems<T>(
+  items: readonly T[],
+  originals: readonly T[],
+  listKeys: (item: T, index: number) => readonly unknown[],
+): (number | undefined)[] {
+  const [keys, originalKeys] = [items.map(listKeys), originals.map(listKeys)];
+  const matches: (number | undefined)[] = items.map(() => undefined);
+  const free = new Set(originals.keys());
+  for (const rank of keys[0]?.keys() ?? []) {
+    const candidates = groupBy([...free].reverse(), (index) => toJson(originalKeys[index]?.[rank]));
+    for (const [index, own] of keys.entries()) {
+      if (own[rank] !== undefined) matches[index] ??= candidates.get(toJson(own[rank]))?.pop();
+      free.delete(matches[index] ?? -1);
+    }
+  }
+  return matches;
 }
 
-/** For each of `items`, the index of the one among `originals` that it is a version of. */
-function matchItems(items: Items, originals: Items): (number | undefined)[] {
-  const matches = new Map<number, number>();
-  const free = new Set(originals.keys());
-  const matchBy = (toKey: (item: unknown, index: number) => unknown): void => {
-    const candidates = new Map<unknown, number[]>();
-    for (const index of [...free].reverse()) {
-      const key = toKey(originals[index], index);
-      if (key !== undefined && !candidates.get(key)?.push(index)) candidates.set(key, [index]);
-    }
-    for (const [index, item] of items.entries()) {
-      const found = matches.has(index) ? undefined : candidates.get(toKey(item, index))?.pop();
-      if (found !== undefined && free.delete(found)) matches.set(index, found);
-    }
-  };
-  matchBy((item) => toJson(item));
-  for (const fields of IDENTITIES) matchBy((item) => identify(item, fields));
-  if (items.length === originals.length) matchBy((_, index) => index);
-  return items.map((_, index) => matches.get(index));
+/** The fields that tell the items of a list apart, as those of an Application's spec have them. */
+const IDENTITIES = [["name"], ["ref"], ["repoURL", "chart", "path"], ["repoURL", "chart"]];
+
+/** An item is known by its content, or else by an identity, or else by its place in a list whose length stays. */
+function matchByIdentity(items: Items, originals: Items): (number | undefined)[] {
+  return matchItems(items, originals, (item, index) => {
+    const identities = IDENTITIES.map((fields) => fields.map((field) => getIn(item, field)));
+    const place = items.length === originals.length ? index : undefined;
+    return [item, ...identities.map((values) => (values.some(Boolean) ? values : undefined)), place];
+  });
 }
 
 function mergeLists(whole: Items, view: Items, edited: Items, groups: readonly string[]): unknown[] {
   // With another length, someone else has added or removed an item.
-  const places = whole.length === view.length ? [...view.keys()] : matchItems(view, whole);
-  const merged = matchItems(edited, view).flatMap((from, index) => {
+  const places = whole.length === view.length ? [...view.keys()] : matchByIdentity(view, whole);
+  const merged = matchByIdentity(edited, view).flatMap((from, index) => {
     const own = from === undefined ? undefined : whole[places[from] ?? -1];
     const item = from === undefined ? edited[index] : mergeEdit(own, view[from], edited[index], groups);
     return item === undefined ? [] : [item];

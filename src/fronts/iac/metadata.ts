@@ -7,23 +7,20 @@ export interface DeclaredMetadata {
   readonly annotations?: Labels;
 }
 
-/** Keys in Kubernetes's own domain. As in terraform-provider-argocd, an import leaves them out. */
+/** Keys in Kubernetes's own domain. As in terraform-provider-argocd, they are no drift. */
 const OF_KUBERNETES = /^[^/]*kubernetes\.io\//;
 
 function filterKeys(labels: Labels = {}, isKept: (key: string) => boolean): Labels {
   return Object.fromEntries(Object.entries(labels).filter(([key]) => isKept(key)));
 }
 
-/** The live values of the declared keys. With nothing declared, as in an import, those that an author may have written. */
-export function selectOwnMetadata(
-  live: DeclaredMetadata,
-  declared: DeclaredMetadata | undefined,
-): Required<DeclaredMetadata> {
+/** The live keys that are declared, or that an author may have written. */
+export function selectOwnMetadata(live: DeclaredMetadata, declared: DeclaredMetadata): Required<DeclaredMetadata> {
   const select = (field: keyof DeclaredMetadata): Labels => {
-    if (!declared) return filterKeys(live[field], (key) => !isBookkeeping(key) && !OF_KUBERNETES.test(key));
     const own = declared[field] ?? {};
+    const isOwn = (key: string): boolean => Object.hasOwn(own, key) || !(isBookkeeping(key) || OF_KUBERNETES.test(key));
     // A controller removes or rewrites its own annotations, which is no drift.
-    return { ...filterKeys(live[field], (key) => Object.hasOwn(own, key)), ...filterKeys(own, isBookkeeping) };
+    return { ...filterKeys(live[field], isOwn), ...filterKeys(own, isBookkeeping) };
   };
   return { labels: select("labels"), annotations: select("annotations") };
 }

@@ -1,5 +1,5 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { isFields, toJson } from "../../core/json.ts";
+import { isFields, toJson, withField } from "../../core/json.ts";
 import { type Application, FairleadError } from "../../index.ts";
 import {
   createApplication,
@@ -104,7 +104,8 @@ async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: 
 /** The state's own spelling of the spec and metadata, unless the cluster's mean something else. */
 function toRefreshedOutputs(olds: Outputs, { application, outcome = olds.outcome }: ObservedApplication): Outputs {
   const { labels = {}, annotations = {} } = olds.metadata;
-  const live = selectOwnMetadata(application.metadata, { labels, annotations });
+  const authored = withField(application.metadata, ["annotations", CREATOR], undefined);
+  const live = selectOwnMetadata(authored, { labels, annotations });
   const metadata = toJson(live) === toJson({ labels, annotations }) ? olds.metadata : { ...olds.metadata, ...live };
   const spec = hasSpec(application, toDesired(olds, olds, "update").spec) ? olds.spec : application.spec;
   return { ...olds, metadata, spec, outcome, status: toStatusOutput(application) };

@@ -58,7 +58,7 @@ function withObserved(state: Fields, { application, outcome }: ObservedApplicati
 /** The state after a refresh, with the cluster's spec and metadata wherever they differ. */
 export function toRefreshedState(state: Fields, observed: ObservedApplication): Fields {
   const { application } = observed;
-  const metadata = refreshMetadata(state, application.metadata, getList(state, "metadata").length === 0);
+  const metadata = refreshMetadata(state, application.metadata);
   const spec = hasSpecOf(state, application) ? state.spec : [toCanonicalBlock(SPEC, application.spec)];
   return withObserved({ ...state, metadata, spec }, observed);
 }

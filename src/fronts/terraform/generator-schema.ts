@@ -172,7 +172,8 @@ function identifyGenerator(generator: Fields): unknown[] {
 }
 
 function nestGenerators(levels: number, limits: Pick<NestedBlock, "least" | "most">): NestedBlock {
-  const nest = (block: SchemaBlock) => nestList("generators", block, { ...limits, identify: identifyGenerator });
+  const nest = (block: SchemaBlock) =>
+    nestList("generators", block, { ...limits, identify: identifyGenerator, ignoresPlace: true });
   if (levels === 1) return nest(TERMINAL_GENERATOR);
   const generator = nestGenerators(levels - 1, { least: 2 });
   return nest({

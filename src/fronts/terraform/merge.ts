@@ -1,6 +1,7 @@
 /** Merges a configuration over a live object, of which a schema may know only a part. */
 import { groupBy } from "../../core/collections.ts";
 import { type Fields, getFields, getIn, getList, isFields, toJson } from "../../core/json.ts";
+import { matchItems } from "../../core/merge.ts";
 import {
   coerce,
   getItems,
@@ -38,56 +39,16 @@ function mergeValue(type: Attribute["type"], live: unknown, desired: unknown): u
   return Object.fromEntries(entries.map(([key, item]) => [key, mergeValue(inner, getIn(live, key), item)]));
 }
 
-/** One item of a list. */
-interface ListItem {
-  readonly index: number;
-  /** All that the schema can tell of it. */
-  readonly content: string;
-  readonly keys: readonly unknown[];
-}
-
-function describeItems({ block, identify, fromField }: NestedBlock, items: readonly Fields[]): ListItem[] {
-  return items.map((given, index) => {
-    const item = getFields(fromField ? fromField(given) : given);
-    return { index, content: toJson(toCanonicalBlock(block, item)), keys: identify?.(item) ?? [] };
-  });
-}
-
-/**
- * For each desired item, the live one that it is a version of. That is one with the same content, or else the only one
- * with the same identity. In a list whose items have no identity and whose length stays, it is the one in its place.
- */
+/** For each desired item, the live one with the same content, or else the same identity, or else in the same place. */
 function pairItems(member: NestedBlock, live: readonly Fields[], desired: readonly Fields[]): (Fields | undefined)[] {
-  const [olds, news] = [describeItems(member, live), describeItems(member, desired)];
-  const pairs = new Map<number, number>();
-  const taken = new Set<number>();
-  const pairBy = (
-    toKey: (item: ListItem) => string | undefined,
-    isCertain = (_: ListItem[], __: ListItem[]) => true,
-  ) => {
-    const oldGroups = groupBy(olds, toKey);
-    for (const [key, group] of groupBy(news, toKey)) {
-      const candidates = oldGroups.get(key) ?? [];
-      if (!isCertain(candidates, group)) continue;
-      const free = candidates.filter(({ index }) => !taken.has(index));
-      for (const { index } of group.filter((item) => !pairs.has(item.index))) {
-        const old = free.shift();
-        if (!old) break;
-        pairs.set(index, old.index);
-        taken.add(old.index);
-      }
-    }
+  const { block, identify, fromField, nesting, ignoresPlace } = member;
+  const hasPlaces = nesting === "list" && !ignoresPlace && live.length === desired.length;
+  const listKeys = (given: Fields, index: number): unknown[] => {
+    const item = getFields(fromField ? fromField(given) : given);
+    const identities = identify?.(item).map((each) => each || undefined) ?? [];
+    return [toCanonicalBlock(block, item), ...identities, hasPlaces ? index : undefined];
   };
-  pairBy(({ content }) => content);
-  // Items that the schema cannot tell apart have only their order.
-  const isUnambiguous = (before: ListItem[], after: ListItem[]): boolean =>
-    before.length === after.length && before.every(({ content }) => content === before[0]?.content);
-  for (const rank of news[0]?.keys.keys() ?? []) {
-    pairBy(({ keys }) => (keys[rank] ? toJson(keys[rank]) : undefined), isUnambiguous);
-  }
-  if (!member.identify && member.nesting === "list" && live.length === desired.length)
-    pairBy(({ index }) => `${index}`);
-  return news.map(({ index }) => live[pairs.get(index) ?? -1]);
+  return matchItems(desired, live, listKeys).map((index) => live[index ?? -1]);
 }
 
 function mergeBlock(member: NestedBlock, name: string, live: unknown, desired: Fields): Fields {

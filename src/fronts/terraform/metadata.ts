@@ -36,9 +36,9 @@ export function getDeclaredMetadata(state: Fields | undefined): DeclaredMetadata
 }
 
 /** The state's `metadata` blocks, with the cluster's labels and annotations if the resource's own differ there. */
-export function refreshMetadata(state: Fields, live: DeclaredMetadata, isImport: boolean): readonly unknown[] {
+export function refreshMetadata(state: Fields, live: DeclaredMetadata): readonly unknown[] {
   const declared = getDeclaredMetadata(state);
-  const own = selectOwnMetadata(live, isImport ? undefined : declared);
+  const own = selectOwnMetadata(live, declared);
   const isUnchanged = isSame(own, { labels: declared.labels ?? {}, annotations: declared.annotations ?? {} });
   return isUnchanged ? getList(state, "metadata") : [{ ...getFields(state, "metadata", 0), ...own }];
 }

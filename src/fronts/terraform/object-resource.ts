@@ -65,7 +65,7 @@ export function toRefreshedObject(definition: ObjectDefinition, state: Fields, l
   const isImport = getList(state, "metadata").length === 0;
   const isUnchanged = !isImport && isDeclaredBy(definition.spec, getIn(state, "spec", 0), live.spec);
   const spec = isUnchanged ? state.spec : [toCanonicalBlock(definition.spec, live.spec)];
-  const metadata = refreshMetadata(state, live.metadata, isImport);
+  const metadata = refreshMetadata(state, live.metadata);
   const fresh = withObservedMetadata({ ...state, metadata, spec }, live.metadata);
   const block = toBlock(definition);
   return isImport ? withZeros(block, { ...fresh, ...toIdentity(definition, live) }) : keepZeros(block, state, fresh);

@@ -99,7 +99,7 @@ export function toRefreshedSecret(definition: SecretDefinition, state: Fields, s
     const isUnchanged = identity.includes(name) || isDeclaredBy({ [name]: member }, state, fields);
     return isUnchanged && !isImport ? state[name] : live[name];
   });
-  const metadata = hasMetadata && { metadata: refreshMetadata(state, getAuthoredMetadata(secret), isImport) };
+  const metadata = hasMetadata && { metadata: refreshMetadata(state, getAuthoredMetadata(secret)) };
   const fresh = { ...state, ...values, ...metadata, namespace: secret.metadata.namespace };
   if (!isImport) return fresh;
   return withZeros(toBlock(definition), { ...fresh, ...toIdentity(definition, fresh, secret) });

@@ -145,7 +145,7 @@ describe.concurrent("Application", () => {
     expect(state.outputs).toMatchObject({ outcome: "succeeded", status: { health: { status: "Healthy" } } });
     expect(await host.diff(await host.read(state), mended)).toBe("same");
 
-    const labels = { "app.kubernetes.io/instance": "root", others: "yes" };
+    const labels = { "app.kubernetes.io/instance": "root" };
     await gitops.edit({ metadata: { labels }, spec: { source: { targetRevision: "HEAD" } } });
     const drifted = await host.read(state);
     expect(await host.diff(drifted, mended)).toBe("update");

@@ -51,10 +51,12 @@ describe.concurrent("argocd_application", () => {
     });
     await tofu.expectNoChange();
 
-    const others = { finalizers: ["example.com/kept"], labels: { others: "yes" } };
+    const others = { finalizers: ["example.com/kept"], labels: { "app.kubernetes.io/instance": "root" } };
     await gitops.edit({ metadata: others, spec: { syncPolicy: { retry: { refresh: true } } } });
     await tofu.expectNoChange();
+    await gitops.edit({ metadata: { labels: { stray: "yes" } } });
     await tofu.apply(configOf(gitops, { path: "next" }));
+    expect((await gitops.application()).metadata.labels).toEqual(others.labels);
     expect([await app.get("ConfigMap/first"), await app.get("ConfigMap/next")]).toEqual([undefined, expect.anything()]);
     expect(await gitops.application()).toMatchObject({
       metadata: others,

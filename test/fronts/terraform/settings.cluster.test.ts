@@ -57,7 +57,7 @@ describe.concurrent("projects, sets, repositories and clusters", () => {
     await tofu.expectNoChange();
 
     const before = await readSecrets(gitops);
-    const others = { labels: { others: "yes" }, finalizers: ["example.com/kept"] };
+    const others = { labels: { "app.kubernetes.io/instance": "root" }, finalizers: ["example.com/kept"] };
     const roles = [{ ...(await home.get("AppProject/team")).spec.roles[0], jwtTokens: [{ iat: 1 }] }];
     const source = { helm: { valuesObject: { replicas: 2 } } };
     await home.patch("AppProject/team", { metadata: others, spec: { roles } });

@@ -83,6 +83,8 @@ export interface NestedBlock extends Member {
   readonly excludes?: readonly string[];
   /** The keys by which an item is known again after a change, the surest first. An empty key says nothing. */
   readonly identify?: (fields: Fields) => readonly unknown[];
+  /** Whether an item with another identity is a new one, even in the place of one that has gone. */
+  readonly ignoresPlace?: boolean;
 }
 
 export type SchemaBlock = Readonly<Record<string, Attribute | NestedBlock>>;
