@@ -10,7 +10,9 @@ export type { Endpoint } from "../kube/cluster.ts";
 export { SECRETS } from "../kube/endpoints.ts";
 
 /** How often a write is tried again. A controller may write the status between a read and a write. */
-const MAX_CONFLICTS = 30;
+export const MAX_CONFLICTS = 30;
+/** The field manager of what an author declares. */
+export const AUTHOR_MANAGER = "fairlead-author";
 
 export interface ObjectChange extends CallOptions {
   readonly api: Endpoint;
@@ -26,7 +28,7 @@ export interface ObjectCalls extends Pick<Cluster, "get" | "list"> {
 }
 
 async function compareAndSwap(cluster: Cluster, { api, read, decide, signal }: ObjectChange) {
-  const options = { signal, fieldManager: "fairlead-author" };
+  const options = { signal, fieldManager: AUTHOR_MANAGER };
   for (let conflicts = 0; ; conflicts++) {
     const live = await read();
     const next = decide(live);

@@ -26,44 +26,54 @@ export function matchItems<T>(
   return matches;
 }
 
-/** The fields that tell the items of a list apart, as those of an Application's spec have them. */
-const IDENTITIES = [["name"], ["ref"], ["repoURL", "chart", "path"], ["repoURL", "chart"]];
+/** What a merge must know of the value's structure. */
+export interface MergeRules {
+  /** The fields that mean nothing by themselves. An editor leaves one out once it looks empty, which does not remove it. */
+  readonly groups?: readonly string[];
+  /** The sets of fields that tell the items of a list apart where `name` does not, the surest first. */
+  readonly identities?: readonly (readonly string[])[];
+}
 
-/** An item is known by its content, or else by an identity, or else by its place in a list whose length stays. */
-function matchByIdentity(items: Items, originals: Items): (number | undefined)[] {
+/** An item is known by its identity or its content. One with no name is also known by its place, in a list whose length stays. */
+function matchByIdentity(items: Items, originals: Items, { identities = [] }: MergeRules): (number | undefined)[] {
   return matchItems(items, originals, (item, index) => {
-    const identities = IDENTITIES.map((fields) => fields.map((field) => getIn(item, field)));
+    const all = [["name"], ...identities].map((fields) => fields.map((field) => getIn(item, field)));
+    const keys = all.map((values) => (values.some(Boolean) ? values : undefined));
     const place = items.length === originals.length ? index : undefined;
-    return [item, ...identities.map((values) => (values.some(Boolean) ? values : undefined)), place];
+    const unmoved = keys.some(Boolean) && place !== undefined ? [keys, place] : undefined;
+    return [unmoved, item, ...keys, getIn(item, "name") ? undefined : place];
   });
 }
 
-function mergeLists(whole: Items, view: Items, edited: Items, groups: readonly string[]): unknown[] {
-  // With another length, someone else has added or removed an item.
-  const places = whole.length === view.length ? [...view.keys()] : matchByIdentity(view, whole);
-  const merged = matchByIdentity(edited, view).flatMap((from, index) => {
-    const own = from === undefined ? undefined : whole[places[from] ?? -1];
-    const item = from === undefined ? edited[index] : mergeEdit(own, view[from], edited[index], groups);
-    return item === undefined ? [] : [item];
-  });
-  const seen = new Set(places);
-  return [...merged, ...whole.filter((_, index) => !seen.has(index))];
+function mergeLists(whole: Items, view: Items, edited: Items, rules: MergeRules): unknown[] {
+  // Someone else may have added, removed or moved an item.
+  const places = matchByIdentity(view, whole, rules);
+  const origins = matchByIdentity(edited, view, rules);
+  const merged = origins.map((from, index) =>
+    from === undefined ? edited[index] : mergeEdit(whole[places[from] ?? -1], view[from], edited[index], rules),
+  );
+  const toKey = (item: unknown): string => toJson(getIn(item, "name") ?? item);
+  const [seen, added] = [
+    new Set(places),
+    new Set(edited.filter((_, index) => origins[index] === undefined).map(toKey)),
+  ];
+  const unseen = whole.filter((item, index) => !seen.has(index) && !added.has(toKey(item)));
+  return [...merged.filter((item) => item !== undefined), ...unseen];
 }
 
 /**
  * A three-way merge: `whole`, with the changes that lead from `view` to `edited`. `view` is what the editor was shown of
- * `whole`, so whatever that left out or masked stays as it is, unless what holds it is removed. `groups` are the fields
- * that mean nothing by themselves. An editor leaves one out once it looks empty, which does not remove it.
+ * `whole`, so whatever that left out or masked stays as it is, unless what holds it is removed.
  */
-export function mergeEdit(whole: unknown, view: unknown, edited: unknown, groups: readonly string[] = []): unknown {
+export function mergeEdit(whole: unknown, view: unknown, edited: unknown, rules: MergeRules = {}): unknown {
   if (isSameJson(view, edited)) return whole;
-  if (Array.isArray(whole) && Array.isArray(edited)) return mergeLists(whole, getList(view), edited, groups);
+  if (Array.isArray(whole) && Array.isArray(edited)) return mergeLists(whole, getList(view), edited, rules);
   if (!isFields(whole) || !isFields(edited)) return edited;
   const mergeField = (key: string): unknown => {
     const [own, seen, wanted] = [whole, view, edited].map((each) => getIn(each, key));
-    if (wanted !== undefined || seen === undefined || !groups.includes(key))
-      return mergeEdit(own, seen, wanted, groups);
-    const unseen = mergeEdit(own, seen, {}, groups);
+    if (wanted !== undefined || seen === undefined || !rules.groups?.includes(key))
+      return mergeEdit(own, seen, wanted, rules);
+    const unseen = mergeEdit(own, seen, {}, rules);
     return Object.values(getFields(unseen)).some(Boolean) ? unseen : undefined;
   };
   const merged = [...new Set([...Object.keys(whole), ...Object.keys(edited)])].map((key) => [key, mergeField(key)]);

@@ -102,3 +102,7 @@ export class AnnotationError extends FairleadError {
     this.annotation = name;
   }
 }
+
+export function filterKeys(labels: Labels = {}, isKept: (key: string) => boolean): Labels {
+  return Object.fromEntries(Object.entries(labels).filter(([key]) => isKept(key)));
+}

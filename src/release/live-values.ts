@@ -1,7 +1,7 @@
 /** Keeps the random values of a chart that Argo CD has deployed. It stores no render, so only the live objects have them. */
 
 import { getKindKey, toKey, toRef } from "../core/identity.ts";
-import { getFields, getIn, isFields, isSameJson } from "../core/json.ts";
+import { getFields, getIn, isFields, isSameJson, withField } from "../core/json.ts";
 import type { KubeObject, Manifest } from "../core/object.ts";
 import { type ChartRender, isFromCrds, isReleaseObject } from "../core/release.ts";
 import { isAppliedByArgoCd } from "../plan/apply/tracking.ts";
@@ -9,6 +9,9 @@ import type { ReleaseJob } from "./decide.ts";
 import { type ChartDryRun, keepLegacyValues, renderAs, waitForNextSecond } from "./dry-run.ts";
 import { getConfigData } from "./random.ts";
 import { readLive } from "./state.ts";
+
+/** A chart may give one to an object that has none once it is live. */
+const NAMESPACE = ["metadata", "namespace"];
 
 /** `fresh` with the live value wherever the `draws` differ from it. Undefined if one of those has none. */
 function takeRandomValues(fresh: unknown, draws: readonly unknown[], live: unknown): unknown {
@@ -49,20 +52,17 @@ function hasLiveData(object: KubeObject, live: KubeObject | undefined): boolean 
 export async function keepLiveValues(job: ReleaseJob, dryRun: ChartDryRun): Promise<ChartRender | undefined> {
   const found = await readLive(job, dryRun.manifests);
   if (!found.some((each) => each && isAppliedByArgoCd(each))) return undefined;
-  const identify = (object: KubeObject): string => toKey({ ...toRef(object), namespace: undefined });
-  const findLive = (object: KubeObject): KubeObject | undefined => {
-    const { namespace = job.state.release.namespace } = object.metadata;
-    return found.find(
-      (each) => each && identify(each) === identify(object) && (each.metadata.namespace ?? namespace) === namespace,
-    );
-  };
+  const identify = (object: KubeObject): string =>
+    toKey({ ...toRef(object), namespace: object.metadata.namespace ?? job.state.release.namespace });
+  const byKey = new Map(found.flatMap((each) => (each ? [[identify(each), each] as const] : [])));
   await waitForNextSecond(job);
   const draws = await Promise.all([0, 1].map(() => renderAs(job, dryRun.target, dryRun.baseValues)));
 
   const manifests: Manifest[] = [];
   for (const [index, manifest] of dryRun.manifests.entries()) {
     if (isFromCrds(manifest)) continue;
-    const live = findLive(manifest.object);
+    const live =
+      byKey.get(identify(manifest.object)) ?? byKey.get(identify(withField(manifest.object, NAMESPACE, undefined)));
     const others = draws.map((draw) => draw.manifests[index]?.object);
     const object = takeRandomValues(manifest.object, others, withStringData(live)) as KubeObject | undefined;
     if (isReleaseObject(manifest) && !(object && hasLiveData(object, live))) return undefined;

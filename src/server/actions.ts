@@ -95,8 +95,9 @@ export class Actions {
 
   async delete(options: Pick<DeleteApplicationOptions, "cascade" | "propagationPolicy">): Promise<void> {
     const application = await this.read("delete");
+    const check = (latest: Application) => requirePermission(this.#principal, "delete", toApplicationRow(latest));
     await this.#run((signal) =>
-      deleteApplication(this.#services.viewer.cluster, { ...this.#target, ...options, signal }),
+      deleteApplication(this.#services.viewer.cluster, { ...this.#target, ...options, signal }, check),
     );
     const what = options.cascade ? "with its objects" : "and kept its objects";
     await this.#record(application, "ResourceDeleted", `deleted the Application ${what}`);

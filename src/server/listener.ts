@@ -31,6 +31,7 @@ const maxHeaderSize = 64 * 1024;
 /** The answers that wait for a reader count towards the memory, in MB, and a fleet's list is over the usual limit. */
 const HTTP2_OPTIONS = { maxSessionMemory: 256, settings: { maxConcurrentStreams: 250 } };
 const HTTP2_PREFACE = "PRI ";
+/** How long a connection may be idle, and a request take to arrive. */
 const SILENCE_TIMEOUT = MINUTE;
 
 /** Hands each connection that begins as HTTP/2 does to a server for that. Node has no server that takes both without TLS. */
@@ -39,6 +40,16 @@ function addHttp2(server: Server, event: string, handle: ReturnType<typeof getRe
   const http2 = createHttp2Server(HTTP2_OPTIONS, handle);
   // It lets the streams that are open finish.
   http2.on("session", (session) => session.setTimeout(SILENCE_TIMEOUT, () => session.close()));
+  http2.on("stream", (stream) => {
+    const endUnfinished = () => stream.state.remoteClose || stream.destroy();
+    const timer = setTimeout(endUnfinished, SILENCE_TIMEOUT).unref();
+    stream.on("close", () => clearTimeout(timer));
+  });
+  const serveHttp2 = (socket: Socket): void => {
+    // A client that has exited, or vanished, must not keep its streams open.
+    socket.setKeepAlive(true, SILENCE_TIMEOUT).allowHalfOpen = false;
+    http2.emit("connection", socket);
+  };
   server.removeAllListeners(event).on(event, (socket: Socket) => {
     const drop = (): void => void socket.destroy();
     const timer = setTimeout(drop, SILENCE_TIMEOUT).unref();
@@ -47,7 +58,7 @@ function addHttp2(server: Server, event: string, handle: ReturnType<typeof getRe
       if (!start) return;
       clearTimeout(timer);
       socket.off("readable", route).off("end", drop).unshift(start);
-      if (start.toString() === HTTP2_PREFACE) http2.emit("connection", socket);
+      if (start.toString() === HTTP2_PREFACE) serveHttp2(socket);
       else for (const listener of http1Listeners) listener.call(server, socket);
     };
     sockets.add(socket);

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { mergeEdit } from "../../src/core/merge.ts";
 
 const source = (repoURL: string, more = {}) => ({ repoURL, ...more });
+const pair = (name: string, value: unknown = 1) => ({ name, value });
 const SOURCES = [source("a", { hidden: 1 }), source("b", { hidden: 2 })];
 const SEEN = [source("a"), source("b")];
 
@@ -21,9 +22,31 @@ test.for([
   ["one comes", SOURCES, SEEN, [source("c"), ...SEEN], [source("c"), ...SOURCES]],
   ["one has come meanwhile", SOURCES, [SEEN[1]], [SEEN[1], source("c")], [SOURCES[1], source("c"), SOURCES[0]]],
   ["one has gone meanwhile", [SOURCES[1]], SEEN, [...SEEN, source("c")], [SOURCES[1], source("c")]],
-  ["one is renamed in its place", SOURCES, SEEN, [source("c"), source("b")], [source("c", { hidden: 1 }), SOURCES[1]]],
+  [
+    "a new name takes no masked value along",
+    [pair("a", "x")],
+    [pair("a", "***")],
+    [pair("b", "***")],
+    [pair("b", "***")],
+  ],
+  [
+    "another has its place by now",
+    [pair("b", 2), pair("c")],
+    [pair("a"), pair("b")],
+    [pair("a", 9), pair("b")],
+    [pair("a", 9), pair("b", 2), pair("c")],
+  ],
+  ["it has been added already", [pair("a"), pair("t")], [pair("a")], [pair("a"), pair("t")], [pair("a"), pair("t")]],
+  [
+    "two look alike",
+    [SOURCES[0], SEEN[0]],
+    [SEEN[0], SEEN[0]],
+    [source("a", { path: "p" }), SEEN[0]],
+    [source("a", { path: "p", hidden: 1 }), SEEN[0]],
+  ],
+  ["one changes in its place", SOURCES, SEEN, [source("c"), source("b")], [source("c", { hidden: 1 }), SOURCES[1]]],
 ])("%s", ([, whole, view, edited, merged]) => {
-  expect(mergeEdit(whole, view, edited, ["group"])).toEqual(merged);
+  expect(mergeEdit(whole, view, edited, { groups: ["group"], identities: [["repoURL"]] })).toEqual(merged);
 });
 
 test("an editor who saw everything gets what it wrote, and one who changed nothing changes nothing", () => {

@@ -21,6 +21,7 @@ test.for([
     { valuesObject: { auth: { existingSecret: "db" }, tolerations: [{ key: "gpu" }], tls: [{ secretName: "web" }] } },
     { parameters: [pair("web.tolerations[0].key", "gpu"), pair("topologyKey", "zone")] },
   ].map((helm) => [helm, helm]),
+  [{ valuesObject: { affinity: { cookieSecret: "x" } } }, { valuesObject: { affinity: { cookieSecret: "***" } } }],
   [{ values: "password: [x" }, { values: "***" }],
 ])("%j is shown as %j", ([helm, shown]) => {
   expect(maskHelmSecrets({ status: { history: [{ source: { helm } }] } }).status.history[0].source.helm).toEqual(shown);
@@ -30,6 +31,7 @@ test.for([
   [{ helm: { values: "db: {password: x}" } }, ["helm.values"]],
   [{ helm: { values: "db: postgres://app:x@db/shop\ntag: 1" } }, ["helm.values"]],
   [{ helm: { valuesObject: { db: { token: "x", name: "y" } } } }, ["helm.valuesObject.db.token"]],
+  [{ annotations: { "fairlead.dev/patches": "x" } }, ["annotations.fairlead.dev/patches"]],
   [{ repoURL: "https://git.example/shop?token=x" }, ["repoURL"]],
   [{ helm: { values: "# ***\nschedule: '* * *'" }, directory: { include: "***" } }, []],
 ])("what was shown of %j cannot pass for it", ([source, paths]) => {

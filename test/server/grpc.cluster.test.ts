@@ -1,4 +1,8 @@
 /** The API over gRPC and gRPC-web. `argocd.cluster.test.ts` has the real command. */
+import { once } from "node:events";
+import { connect as connectHttp2 } from "node:http2";
+import { connect as connectTcp } from "node:net";
+import { Duplex } from "node:stream";
 import { describe, expect } from "vitest";
 import { METHODS } from "../../src/server/grpc/methods.ts";
 import { test } from "../controller/e2e/gitops.ts";
@@ -137,4 +141,38 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     await gitops.home.patch("ConfigMap/argocd-cm", { data: { "accounts.sam.enabled": "false" } });
     await expect(late.next()).rejects.toThrow(/invalid session|no trailers/);
   });
+});
+
+test("a client that exits during a watch does not leave its connection open", async ({ gitops }) => {
+  await gitops.start();
+  await createSettings(gitops);
+  await gitops.home.create(gitops.manifest({ syncPolicy: {} }));
+  const { url } = await serve(gitops);
+  const socket = connectTcp({ host: "127.0.0.1", port: Number(new URL(url).port), allowHalfOpen: true });
+  const session = connectHttp2(url, {
+    createConnection: () =>
+      new Duplex({
+        read: () => {},
+        write: (chunk, _, done) => socket.write(chunk, () => done()),
+      }),
+  });
+  gitops.home.afterwards(() => session.destroy());
+  const headers = {
+    ":method": "POST",
+    ":path": "/application.ApplicationService/Watch",
+    "content-type": "application/grpc",
+  };
+  session
+    .request({ ...headers, token: await signToken("vic:login") })
+    .on("error", () => {})
+    .end(Buffer.alloc(5));
+  let received = "";
+  socket.on("data", (chunk) => {
+    received += chunk;
+  });
+  await eventually(() => expect(received).toContain("ADDED"));
+  // An exit sends only this, and nothing of HTTP/2.
+  socket.end();
+  await once(socket, "close");
+  expect(socket.destroyed).toBe(true);
 });

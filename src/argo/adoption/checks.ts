@@ -110,8 +110,7 @@ function describeParent(parent: FleetObject, { from, namespace }: AdoptionState)
   return { reason: "HasParent", message, remedy: parent.metadata.namespace === from ? `${whole}\n${alone}` : alone };
 }
 
-function checkParents(move: Move, original: FleetObject, moves: readonly Move[], state: AdoptionState): Finding[] {
-  const moving = new Set(moves.map(formatSubject));
+function checkParents(move: Move, original: FleetObject, moving: ReadonlySet<string>, state: AdoptionState): Finding[] {
   const parents = findParents(original, state);
   const isMoving = (each: FleetObject): boolean =>
     each.metadata.namespace === state.from && moving.has(formatSubject(toSubject(each)));
@@ -122,11 +121,12 @@ function checkParents(move: Move, original: FleetObject, moves: readonly Move[],
   return [{ reason: "ManifestOutdated", message, isWarning: true }];
 }
 
-export function checkMove(move: Move, moves: readonly Move[], state: AdoptionState): Finding[] {
+/** `moving` has all that moves, as `Kind/name`. */
+export function checkMove(move: Move, moving: ReadonlySet<string>, state: AdoptionState): Finding[] {
   const { original } = move;
   const other = checkOtherMove(move, state);
   return [
     ...(other.length > 0 ? other : checkCopy(move, state)),
-    ...(original ? [...checkActivity(move, original, state), ...checkParents(move, original, moves, state)] : []),
+    ...(original ? [...checkActivity(move, original, state), ...checkParents(move, original, moving, state)] : []),
   ];
 }

@@ -1,7 +1,7 @@
 /** Builds what each step of a move writes. */
 import { withoutStamp } from "../../core/app.ts";
 import { getIn, getText, isFields, parseJson, toJson, withField } from "../../core/json.ts";
-import type { Labels } from "../../core/object.ts";
+import { filterKeys, type Labels } from "../../core/object.ts";
 import { isDeployer } from "../../plan/apply/migration.ts";
 import { TRACKING_ID } from "../../plan/apply/tracking.ts";
 import type { Application, ApplicationStatus, Operation } from "../api/application.ts";
@@ -21,10 +21,6 @@ const LEFT_BEHIND: readonly string[] = [
 ];
 
 const DESTINATION = ["spec", "destination", "namespace"];
-
-function filterKeys(fields: Labels = {}, test: (key: string) => boolean): Labels {
-  return Object.fromEntries(Object.entries(fields).filter(([key]) => test(key)));
-}
 
 /** The annotations that go along. Two of them name the object's own namespace. */
 function moveAnnotations({ metadata: { name, annotations } }: FleetObject, { from, namespace }: AdoptionState): Labels {

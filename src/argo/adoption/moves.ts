@@ -1,4 +1,5 @@
 /** Finds all that moves with an Application or a set, however far an earlier run has come. */
+import { groupBy, memoize } from "../../core/collections.ts";
 import { toRef } from "../../core/identity.ts";
 import type { Application, ResourceStatus } from "../api/application.ts";
 import { ANNOTATIONS } from "../api/names.ts";
@@ -55,10 +56,23 @@ export function isOwnParent(object: FleetObject): boolean {
   return isApplication(object) && isDeclaredBy(object, toRef(object));
 }
 
+/** The Applications and sets of both namespaces, by their UIDs and by the names of those that they declare. */
+const PARENTS = new WeakMap<AdoptionState, ReadonlyMap<string, readonly { parent: FleetObject }[]>>();
+
+function indexParents(state: AdoptionState) {
+  const entries = [...state.originals, ...state.copies].flatMap((parent) => {
+    const names = new Set(listDeclared(parent, state).map(({ name }) => name));
+    return [parent.metadata.uid, ...names].map((key) => ({ key, parent }));
+  });
+  return groupBy(entries, ({ key }) => key);
+}
+
 /** The Applications and sets that would make an original again. */
 export function findParents(original: FleetObject, state: AdoptionState): FleetObject[] {
   const [ref, owner] = [toRef(original), getController(original)];
-  return [...state.originals, ...state.copies].filter(
+  const index = memoize(PARENTS, state, () => indexParents(state));
+  const candidates = [owner?.uid ?? "", ref.name].flatMap((key) => index.get(key) ?? []).map(({ parent }) => parent);
+  return [...new Set(candidates)].filter(
     (each) => (owner && owner.uid === each.metadata.uid) || (isLocal(each, state) && isDeclaredBy(each, ref)),
   );
 }
@@ -69,6 +83,8 @@ export function findMoves(state: AdoptionState): Move[] {
     (all) => new Map(all.map((each) => [toId(each), each])),
   );
   const marks = new Map(state.copies.map((each) => [each, parseMoveMark(each, ANNOTATIONS.movingFrom)]));
+  const byOwner = groupBy(state.originals, (each) => getController(each)?.uid);
+  const byParent = groupBy(state.copies, (each) => marks.get(each)?.parent);
   const moves = new Map<string, Move>();
   const visit = (subject: AdoptionSubject, parent?: Move): void => {
     const id = formatSubject(subject);
@@ -80,8 +96,8 @@ export function findMoves(state: AdoptionState): Move[] {
     moves.set(id, move);
     const children = [
       ...declared.flatMap((each) => originals?.get(each) ?? []),
-      ...(original ? state.originals.filter((each) => getController(each)?.uid === original.metadata.uid) : []),
-      ...state.copies.filter((each) => marks.get(each)?.namespace === state.from && marks.get(each)?.parent === id),
+      ...(byOwner.get(original?.metadata.uid ?? "") ?? []),
+      ...(byParent.get(id) ?? []).filter((each) => marks.get(each)?.namespace === state.from),
     ];
     for (const child of children) visit(toSubject(child), move);
   };

@@ -61,7 +61,12 @@ function checkControllers({ from, namespace, controller }: AdoptionState, survey
   return findings;
 }
 
-function checkCopyToBe(move: Move, moves: readonly Move[], state: AdoptionState, survey: AdoptionSurvey): Finding[] {
+function checkPredictedCopy(
+  move: Move,
+  moves: readonly Move[],
+  state: AdoptionState,
+  survey: AdoptionSurvey,
+): Finding[] {
   const [copy, trial] = [predictCopy(move, state), survey.trials.get(formatSubject(move))];
   if (!copy) return [];
   const findings = [
@@ -131,7 +136,9 @@ export function planAdoption(state: AdoptionState, survey: AdoptionSurvey, force
     }
   };
   add(state.root, checkControllers(state, survey));
-  for (const move of moves) add(move, [...checkMove(move, moves, state), ...checkCopyToBe(move, moves, state, survey)]);
+  const moving = new Set(moves.map(formatSubject));
+  for (const move of moves)
+    add(move, [...checkMove(move, moving, state), ...checkPredictedCopy(move, moves, state, survey)]);
   const edits = moves.flatMap((move) => findEdits(move, survey.trials.get(formatSubject(move)), state));
   return {
     steps: problems.length > 0 ? [] : planSteps(moves, edits, state),

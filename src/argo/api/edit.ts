@@ -1,6 +1,6 @@
 /** What an edit through Argo CD's API makes of an Application. Pure. */
 import { type Fields, getFields, getTexts } from "../../core/json.ts";
-import { mergeEdit } from "../../core/merge.ts";
+import { type MergeRules, mergeEdit } from "../../core/merge.ts";
 import type { Labels } from "../../core/object.ts";
 import type { Application } from "./application.ts";
 import { ANNOTATIONS, isBookkeeping, isHookFinalizer } from "./names.ts";
@@ -16,8 +16,11 @@ export interface Declaration {
 /** The bookkeeping with which a user asks something of the controller. The rest is not a user's to write. */
 const REQUESTS: readonly string[] = [ANNOTATIONS.refresh, ANNOTATIONS.deletionApproved];
 
-/** The fields of a spec that only hold others. `automated` is not one, since an empty one turns automation on. */
-const SPEC_GROUPS = ["syncPolicy", "helm", "kustomize", "directory", "jsonnet", "backoff"];
+const SPEC_RULES: MergeRules = {
+  // `automated` is not one, since an empty one turns automation on.
+  groups: ["syncPolicy", "helm", "kustomize", "directory", "jsonnet", "backoff"],
+  identities: [["ref"], ["repoURL", "chart", "path"], ["repoURL", "chart"]],
+};
 
 /** All that an author has written, without the annotations and finalizers that are the controller's. */
 export function toDeclaration({ metadata, spec }: Fields): Declaration {
@@ -46,6 +49,6 @@ export function applyEdit(application: Application, view: Declaration, edited: D
   return {
     ...application,
     metadata,
-    spec: mergeEdit(application.spec, view.spec, edited.spec, SPEC_GROUPS) as Application["spec"],
+    spec: mergeEdit(application.spec, view.spec, edited.spec, SPEC_RULES) as Application["spec"],
   };
 }

@@ -39,6 +39,7 @@ import {
   watchApplicationUntil,
 } from "../../query/applications.ts";
 import { withoutCredentials } from "../../source/url.ts";
+import { AUTHOR_MANAGER, MAX_CONFLICTS } from "../objects.ts";
 import {
   type ApplyApplicationOptions,
   ControllerTimeoutError,
@@ -50,11 +51,8 @@ import {
 } from "./options.ts";
 import { formatTitle, startClock, type Timed } from "./wait.ts";
 
-/** How often a patch is tried again. A busy controller writes the status often, between a read and a patch too. */
-const MAX_CONFLICTS = 30;
 /** The field manager of requests. It is not that of specs, whose last write tells which statuses are outdated. */
 export const REQUEST_MANAGER = "fairlead-app";
-const AUTHOR_MANAGER = "fairlead-author";
 const CONTROLLER_TIMEOUT = 2 * MINUTE;
 
 type ApplicationEdit = { readonly op: "add" | "remove"; readonly path: string; readonly value?: unknown };
@@ -346,9 +344,16 @@ export function editApplication(
   return compareAndSwap(cluster, options, planEdits, AUTHOR_MANAGER);
 }
 
-export async function deleteApplication(cluster: Cluster, options: Timed<DeleteApplicationOptions>): Promise<void> {
+/** `check` sees the very Application that is deleted, and may throw. */
+export async function deleteApplication(
+  cluster: Cluster,
+  options: Timed<DeleteApplicationOptions>,
+  check?: (latest: Application) => void,
+): Promise<void> {
   const { cascade = true, propagationPolicy, wait, signal } = options;
-  const planEdits = ({ metadata: { finalizers = [], deletionTimestamp } }: Application): ApplicationEdit[] => {
+  const planEdits = (latest: Application): ApplicationEdit[] => {
+    check?.(latest);
+    const { finalizers = [], deletionTimestamp } = latest.metadata;
     // The server takes no new finalizer once a deletion has begun.
     if (cascade && (deletionTimestamp || (finalizers.some(isCascading) && !propagationPolicy))) return [];
     const own = [RESOURCES_FINALIZER, propagationPolicy ?? []].flat().join("/");
@@ -367,7 +372,7 @@ export async function deleteApplication(cluster: Cluster, options: Timed<DeleteA
     await cluster.delete(toApplicationAddress(options), { signal, ...preconditions });
   } catch (error) {
     if (cascade || !hasStatus(error, 409)) throw error;
-    return deleteApplication(cluster, options);
+    return deleteApplication(cluster, options, check);
   }
   if (wait) await waitUntilDeleted(cluster, application, options);
 }

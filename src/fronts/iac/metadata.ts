@@ -1,6 +1,6 @@
 /** Which labels and annotations are a resource's own. The others are no drift, and a write leaves them alone. */
 import { isBookkeeping } from "../../argo/api/names.ts";
-import type { Labels } from "../../core/object.ts";
+import { filterKeys, type Labels } from "../../core/object.ts";
 
 export interface DeclaredMetadata {
   readonly labels?: Labels;
@@ -9,10 +9,6 @@ export interface DeclaredMetadata {
 
 /** Keys in Kubernetes's own domain. As in terraform-provider-argocd, they are no drift. */
 const OF_KUBERNETES = /^[^/]*kubernetes\.io\//;
-
-function filterKeys(labels: Labels = {}, isKept: (key: string) => boolean): Labels {
-  return Object.fromEntries(Object.entries(labels).filter(([key]) => isKept(key)));
-}
 
 /** The live keys that are declared, or that an author may have written. */
 export function selectOwnMetadata(live: DeclaredMetadata, declared: DeclaredMetadata): Required<DeclaredMetadata> {

@@ -1,5 +1,5 @@
 /** Hides the secrets among the Helm values that an Application holds in its spec, its status and its history. Pure. */
-import { ANNOTATIONS } from "../../argo/api/names.ts";
+import { ANNOTATIONS, LAST_APPLIED } from "../../argo/api/names.ts";
 import { getIn, getText, isFields, isSameJson, mapStrings, toJson } from "../../core/json.ts";
 import { toDisplayYaml } from "../../core/yaml.ts";
 import { tryParseYaml } from "../../source/parse/manifests.ts";
@@ -7,27 +7,25 @@ import { tryParseYaml } from "../../source/parse/manifests.ts";
 const MASK = "***";
 /** It goes by names, since scripts read the other values, such as an image's tag. */
 const SECRET_NAME = /pass|pwd|secret|token|credential|key(?!cloak|s?\.)|dsn|connection_?string/i;
-/** The usual names of charts for what only points to a secret, and the fields in which `key` is a label's. */
+/** The usual names of charts for what only points to a secret. */
 const REFERENCE_NAME = /existing_?secret(password)?(key)?|secret_?name|topology_?key/gi;
-const SCHEDULING = /^(tolerations|affinity|nodeSelector|topologySpreadConstraints)\b|\.(tolerations|affinity)\b/;
+/** The paths at which `key` is that of a label or a taint. */
+const LABEL_KEY = /\b(tolerations|matchExpressions)(\[\d+])?\.key$/;
 
 const isSecretName = (name: string): boolean =>
-  !SCHEDULING.test(name) && SECRET_NAME.test(name.replace(REFERENCE_NAME, ""));
+  SECRET_NAME.test(name.replace(LABEL_KEY, "").replace(REFERENCE_NAME, ""));
 
 /** The first repeats the whole object, and the second may set the values of a chart's Secret. */
-const OPAQUE = ["kubectl.kubernetes.io/last-applied-configuration", ANNOTATIONS.patches];
+const OPAQUE = [LAST_APPLIED, ANNOTATIONS.patches];
 
-function maskValues(value: unknown, isSecret = false): unknown {
-  if (Array.isArray(value)) return value.map((each) => maskValues(each, isSecret));
+function maskValues(value: unknown, isSecret = false, parent = ""): unknown {
+  if (Array.isArray(value)) return value.map((each) => maskValues(each, isSecret, parent));
   if (!isFields(value)) return isSecret && typeof value !== "boolean" && value !== null ? MASK : value;
   // Parameters and environment variables are pairs of a name and a value.
   const isPair = "value" in value && isSecretName(getText(value, "name") ?? "");
-  const mask = ([key, each]: [string, unknown]) => [
-    key,
-    !isSecret && SCHEDULING.test(key)
-      ? each
-      : maskValues(each, isSecret || isSecretName(key) || (isPair && key === "value")),
-  ];
+  const isHidden = (key: string): boolean =>
+    (isPair && key === "value") || (isSecretName(key) && !LABEL_KEY.test(`${parent}.${key}`));
+  const mask = ([key, each]: [string, unknown]) => [key, maskValues(each, isSecret || isHidden(key), key)];
   return Object.fromEntries(Object.entries(value).map(mask));
 }
 
@@ -69,7 +67,9 @@ export function findMasks(value: unknown): string[] {
   const paths: string[] = [];
   mapStrings(value, (text, path) => {
     const isYaml = path.slice(-2).join(".") === "helm.values";
-    const isMasked = isYaml ? toJson(tryParseYaml(text)).includes(`"${MASK}"`) : text === MASK && path.includes("helm");
+    const isMasked = isYaml
+      ? toJson(tryParseYaml(text)).includes(`"${MASK}"`)
+      : text === MASK && (path.includes("helm") || OPAQUE.includes(String(path.at(-1))));
     if (isMasked || MASKED_LOGIN.test(text)) paths.push(path.join("."));
     return text;
   });

@@ -22,7 +22,14 @@ import { WHOLE_NUMBER } from "../body.ts";
 import { requirePermission } from "../caller.ts";
 import { HttpError } from "../errors.ts";
 import { type CallContext, defineCall, FLAG, listOf, NUMBER, TEXT } from "./call.ts";
-import { admit, compileSelection, NAMED, PLACE, SELECTION, toShownApplication } from "./selection.ts";
+import {
+  APP_QUERY,
+  APP_SCOPE,
+  authorizeApplication,
+  compileSelection,
+  SELECTION,
+  toShownApplication,
+} from "./selection.ts";
 
 export const listApplications = defineCall(SELECTION, async (request, { services, caller, signal }) => {
   const { viewer } = services;
@@ -33,13 +40,13 @@ export const listApplications = defineCall(SELECTION, async (request, { services
   return { metadata: { resourceVersion: String(latest) }, items: items.map(toShownApplication) };
 });
 
-export const getApplication = defineCall(z.extend(NAMED, { refresh: TEXT }), async (request, context) => {
-  const { actions, application } = await admit(context, request, "get");
+export const getApplication = defineCall(z.extend(APP_QUERY, { refresh: TEXT }), async (request, context) => {
+  const { actions, application } = await authorizeApplication(context, request, "get");
   const { refresh } = request;
   return toShownApplication(refresh ? await actions.refresh(refresh === "hard" ? "hard" : "normal") : application);
 });
 
-export const REVISIONS = z.extend(NAMED, {
+export const REVISIONS = z.extend(APP_QUERY, {
   revision: TEXT,
   revisions: listOf(z.string()),
   sourcePositions: listOf(WHOLE_NUMBER),
@@ -86,7 +93,7 @@ function rethrowAsArgoCd(error: unknown): never {
 }
 
 export const syncApplication = defineCall(SYNC, async (request, context) => {
-  const { actions, application } = await admit(context, request, "sync");
+  const { actions, application } = await authorizeApplication(context, request, "sync");
   const { prune, dryRun, resources } = request;
   const syncing = actions.sync({
     revisions: placeRevisions(application, request),
@@ -101,15 +108,15 @@ export const syncApplication = defineCall(SYNC, async (request, context) => {
   return toShownApplication(await syncing.catch(rethrowAsArgoCd));
 });
 
-const ROLLBACK = z.extend(NAMED, { id: WHOLE_NUMBER, dryRun: FLAG, prune: FLAG });
+const ROLLBACK = z.extend(APP_QUERY, { id: WHOLE_NUMBER, dryRun: FLAG, prune: FLAG });
 
 export const rollBackApplication = defineCall(ROLLBACK, async (request, context) => {
-  const { actions } = await admit(context, request, "rollback");
+  const { actions } = await authorizeApplication(context, request, "rollback");
   return toShownApplication(await actions.rollBack(request).catch(rethrowAsArgoCd));
 });
 
-export const terminateOperation = defineCall(NAMED, async (request, context) => {
-  await (await admit(context, request, "sync")).actions.terminate();
+export const terminateOperation = defineCall(APP_QUERY, async (request, context) => {
+  await (await authorizeApplication(context, request, "sync")).actions.terminate();
   return {};
 });
 
@@ -120,7 +127,7 @@ export async function withRequestedRender<T>(
   use: (sources: RenderedSources, stored: Application, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const { viewer, render } = context.services;
-  const { principal, application, row } = await admit(context, request, "get");
+  const { principal, application, row } = await authorizeApplication(context, request, "get");
   const revisions = placeRevisions(application, request);
   // Anyone may push a branch or open a pull request, and a render runs its charts and plugins.
   if (isPinned(application, { revisions })) requirePermission(principal, "sync", row);
@@ -139,14 +146,14 @@ export const getManifests = defineCall(REVISIONS, async (request, context) => {
 
 /** Here `name` is that of an object. */
 export const RESOURCES = z.object({
-  ...PLACE,
+  ...APP_SCOPE,
   ...{ applicationName: z.string(), group: TEXT, kind: TEXT, namespace: TEXT, name: TEXT },
 });
 
 /** As in Argo CD, hooks are not among them. */
 export async function findManagedResources(request: z.infer<typeof RESOURCES>, context: CallContext) {
   const { viewer, render } = context.services;
-  const { application } = await admit(context, { ...request, name: request.applicationName }, "get");
+  const { application } = await authorizeApplication(context, { ...request, name: request.applicationName }, "get");
   const all = await render((signal) =>
     viewer.access.withRender(application, signal, (sources) => readManagedResources(sources, application, signal)),
   );
@@ -167,12 +174,12 @@ export function toResourceDiff({ ref, target, live, before, after, isModified }:
 }
 
 async function readSnapshot<T>(
-  request: z.infer<typeof NAMED>,
+  request: z.infer<typeof APP_QUERY>,
   context: CallContext,
   read: (snapshot: AppSnapshot, scope: QueryScope) => Promise<T>,
 ): Promise<T> {
   const { viewer } = context.services;
-  const { principal, row } = await admit(context, request, "get");
+  const { principal, row } = await authorizeApplication(context, request, "get");
   return viewer.host.read(async (scope) => {
     const snapshot = await scope.use(viewer.queryApp(row));
     requirePermission(principal, "get", snapshot.row);
@@ -184,7 +191,7 @@ export const getResourceTree = defineCall(RESOURCES, async (request, context) =>
   nodes: await readSnapshot({ ...request, name: request.applicationName }, context, readResourceTree),
 }));
 
-const EVENTS = z.extend(NAMED, { resourceName: TEXT, resourceNamespace: TEXT, resourceUID: TEXT });
+const EVENTS = z.extend(APP_QUERY, { resourceName: TEXT, resourceNamespace: TEXT, resourceUID: TEXT });
 
 export const listEvents = defineCall(EVENTS, async (request, context) => {
   const { resourceName, resourceNamespace, resourceUID } = request;

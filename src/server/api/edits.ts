@@ -4,6 +4,7 @@ import { type Application, getSources, isEquivalent } from "../../argo/api/appli
 import { applyEdit, type Declaration, toDeclaration } from "../../argo/api/edit.ts";
 import { APPLICATIONS } from "../../argo/api/names.ts";
 import { resolveApplication } from "../../argo/resolve.ts";
+import { findPatches } from "../../argo/status/staleness.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { toApiVersion } from "../../core/identity.ts";
 import { getIn, isSameJson } from "../../core/json.ts";
@@ -15,7 +16,7 @@ import { Actions } from "../actions.ts";
 import { requirePermission } from "../caller.ts";
 import { HttpError } from "../errors.ts";
 import { type CallContext, defineCall, FLAG, TEXT } from "./call.ts";
-import { admit, NAMED, PLACE, requireServedNamespace, toShownApplication } from "./selection.ts";
+import { APP_QUERY, APP_SCOPE, authorizeApplication, requireServedNamespace, toShownApplication } from "./selection.ts";
 
 const labels = z.optional(z.record(z.string(), z.string()));
 const SPEC = z.looseObject({ project: TEXT });
@@ -44,26 +45,26 @@ async function checkApplication(
     if (!(error instanceof FairleadError) || error instanceof HttpError) throw error;
     throw new HttpError(400, `application spec for ${wanted.metadata.name} is invalid: ${error.message}${remedy}`);
   };
-  const storedMasks = stored ? findMasks(stored.spec) : [];
-  const mask = findMasks(wanted.spec).find((each) => !storedMasks.includes(each));
-  if (mask)
-    throw new HttpError(400, `spec.${mask} has *** in the place of a value that was hidden. Give the value itself.`);
+  const storedMasks = stored ? findMasks(toDeclaration(stored)) : [];
+  const mask = findMasks(toDeclaration(wanted)).find((each) => !storedMasks.includes(each));
+  if (mask) throw new HttpError(400, `${mask} has *** in the place of a value that was hidden. Give the value itself.`);
   const resolve = async () => resolveApplication(wanted, settings);
-  const { valuesFrom, sources } = await resolve().catch(refuse);
+  const { valuesFrom, sources, patches } = await resolve().catch(refuse);
   // Values in the cluster may be yet to come, and the controller waits for them.
-  if (!validate || valuesFrom.length > 0 || (stored && isEquivalent(getSources(stored.spec), sources))) return;
+  if (!validate || valuesFrom.length > 0) return;
+  if (stored && isEquivalent([getSources(stored.spec), findPatches(stored)], [sources, patches])) return;
   await render((signal) => viewer.access.withRender(wanted, signal, async () => {})).catch((error: unknown) =>
     refuse(error, "\nTo store it even so, turn validation off, as with --validate=false."),
   );
 }
 
-/** What this client was shown of an Application, and so all that it can mean to change. */
+/** What this client is shown of an Application, and so all that it can mean to change. */
 function toView(application: Application, { toClientView }: CallContext): Declaration {
   const { metadata, spec } = toShownApplication(application);
   return readDeclaration(metadata, toClientView(spec ?? {}));
 }
 
-/** Stores what `edit` makes of the client's view. A change that someone else makes meanwhile to other fields is kept. */
+/** Stores what `edit` makes of the client's view. What someone else changes while it is checked is kept. */
 async function editApplication(
   actions: Actions,
   validate: boolean,
@@ -118,7 +119,7 @@ export const createApplication = defineCall(CREATE, async (request, context, sen
   return editApplication(actions, validate, context, addDeclaration);
 });
 
-const UPDATE = z.object({ ...PLACE, name: TEXT, application: APPLICATION, validate: FLAG });
+const UPDATE = z.object({ ...APP_SCOPE, name: TEXT, application: APPLICATION, validate: FLAG });
 
 export const updateApplication = defineCall(UPDATE, async (request, context, sent) => {
   const { metadata } = request.application;
@@ -127,25 +128,28 @@ export const updateApplication = defineCall(UPDATE, async (request, context, sen
     name: request.name ?? metadata.name,
     appNamespace: metadata.namespace || request.appNamespace,
   };
-  const { actions } = await admit(context, named, "update");
+  const { actions } = await authorizeApplication(context, named, "update");
   const declaration = readDeclaration(metadata, getIn(sent, "application", "spec"));
   return editApplication(actions, request.validate ?? true, context, () => declaration);
 });
 
 export const updateSpec = defineCall(
-  z.extend(NAMED, { spec: SPEC, validate: FLAG }),
+  z.extend(APP_QUERY, { spec: SPEC, validate: FLAG }),
   async (request, context, sent) => {
-    const { actions } = await admit(context, request, "update");
+    const { actions } = await authorizeApplication(context, request, "update");
     const { spec } = readDeclaration({}, sent.spec);
     return (await editApplication(actions, request.validate ?? true, context, (view) => ({ ...view, spec }))).spec;
   },
 );
 
-const DELETE = z.extend(NAMED, { cascade: FLAG, propagationPolicy: z.optional(z.enum(["foreground", "background"])) });
+const DELETE = z.extend(APP_QUERY, {
+  cascade: FLAG,
+  propagationPolicy: z.optional(z.enum(["foreground", "background"])),
+});
 
 export const deleteApplication = defineCall(DELETE, async (request, context) => {
   const { cascade = true, propagationPolicy } = request;
-  const { actions } = await admit(context, request, "delete");
+  const { actions } = await authorizeApplication(context, request, "delete");
   if (!cascade && propagationPolicy)
     throw new HttpError(400, "cannot set propagation policy when cascading is disabled");
   await actions.delete({ cascade, propagationPolicy });

@@ -34,13 +34,13 @@ export function toShownApplication(application: Application): Application {
 }
 
 /** The fields that say where an Application is expected. */
-export const PLACE = { appNamespace: TEXT, project: listOf(z.string()), projects: listOf(z.string()) };
-export const NAMED = z.object({ ...PLACE, name: z.string() });
-export const SELECTION = z.object({ ...PLACE, name: TEXT, selector: TEXT, repo: TEXT });
+export const APP_SCOPE = { appNamespace: TEXT, project: listOf(z.string()), projects: listOf(z.string()) };
+export const APP_QUERY = z.object({ ...APP_SCOPE, name: z.string() });
+export const SELECTION = z.object({ ...APP_SCOPE, name: TEXT, selector: TEXT, repo: TEXT });
 
-type Place = z.infer<z.ZodMiniObject<typeof PLACE>>;
+type AppScope = z.infer<z.ZodMiniObject<typeof APP_SCOPE>>;
 
-const listProjects = ({ project, projects }: Place): string[] => [...project, ...projects].filter(Boolean);
+const listProjects = ({ project, projects }: AppScope): string[] => [...project, ...projects].filter(Boolean);
 
 /** A name may have its namespace before it, as in `team/shop`. */
 function parseName(text: string, namespace: string): AppTarget {
@@ -58,7 +58,11 @@ export function requireServedNamespace({ namespace }: AppTarget, served: readonl
  * Reads the Application that a call names, for a caller who has this right to it. As in Argo CD, only one who names a
  * project, and has the right there, learns that the Application is not in it.
  */
-export async function admit({ services, caller }: CallContext, request: z.infer<typeof NAMED>, action: Action) {
+export async function authorizeApplication(
+  { services, caller }: CallContext,
+  request: z.infer<typeof APP_QUERY>,
+  action: Action,
+) {
   const principal = await caller.identify();
   const target = parseName(request.name, request.appNamespace || services.namespaces[0]);
   requireServedNamespace(target, services.namespaces);

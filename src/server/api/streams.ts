@@ -4,7 +4,7 @@ import type { Application } from "../../argo/api/application.ts";
 import { formatTimestamp, SECOND } from "../../core/units.ts";
 import { followLog, type LogBatch, MAX_LOG_LINES } from "../logs.ts";
 import { defineStream, FLAG, NUMBER, TEXT } from "./call.ts";
-import { admit, compileSelection, NAMED, SELECTION, toShownApplication } from "./selection.ts";
+import { APP_QUERY, authorizeApplication, compileSelection, SELECTION, toShownApplication } from "./selection.ts";
 
 const WATCH = z.extend(SELECTION, { resourceVersion: TEXT });
 
@@ -39,7 +39,7 @@ export const watchApplications = defineStream(WATCH, (request, { services }) => 
   };
 });
 
-const LOGS = z.extend(NAMED, {
+const LOGS = z.extend(APP_QUERY, {
   ...{ namespace: TEXT, podName: TEXT, group: TEXT, kind: TEXT, resourceName: TEXT, container: TEXT },
   ...{ tailLines: NUMBER, sinceSeconds: NUMBER, sinceTime: TEXT, "sinceTime.seconds": NUMBER, untilTime: TEXT },
   ...{ filter: TEXT, matchCase: FLAG, follow: FLAG, previous: FLAG },
@@ -70,7 +70,7 @@ function toLogEntries({ lines, note = "", isEnd, failure }: LogBatch): object[] 
 }
 
 export const followLogs = defineStream(LOGS, async (request, context) => {
-  const { row } = await admit(context, request, "logs");
+  const { row } = await authorizeApplication(context, request, "logs");
   return (wake, signal) => {
     let failure: unknown;
     const take = followLog(context.services.viewer, row, toLogOptions(request), (batch) => {

@@ -3,6 +3,7 @@
  * knows neither the fields that a sync leaves alone nor those that it would remove. So it is told that the last manifest
  * applied was the present one with the sync's changes undone, and is given a live object that agrees with that. Pure.
  */
+import { LAST_APPLIED } from "../../argo/api/names.ts";
 import { getKindKey } from "../../core/identity.ts";
 import {
   type FieldPath,
@@ -21,13 +22,14 @@ import {
 import { mergeEdit } from "../../core/merge.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { parseQuantity } from "../../core/units.ts";
+import { TRACKING_ID } from "../../plan/apply/tracking.ts";
 import type { ManagedResource } from "../../query/view/argo-resources.ts";
 
 const ANNOTATIONS = ["metadata", "annotations"];
-const LAST_APPLIED = [...ANNOTATIONS, "kubectl.kubernetes.io/last-applied-configuration"];
+const LAST_APPLIED_PATH = [...ANNOTATIONS, LAST_APPLIED];
 /** The same where `argocd` would show the removal of that one as a change. */
-const APPLIED = [...ANNOTATIONS, "fairlead.dev/last-applied"];
-const TRACKING_ID = [...ANNOTATIONS, "argocd.argoproj.io/tracking-id"];
+const APPLIED_PATH = [...ANNOTATIONS, "fairlead.dev/last-applied"];
+const TRACKING_ID_PATH = [...ANNOTATIONS, TRACKING_ID];
 /** The fields whose values the API server writes in a form of its own, as it makes 500m of 0.5. */
 const QUANTITIES = ["limits", "requests", "hard"];
 
@@ -55,9 +57,9 @@ function overlay(live: unknown, declared: unknown, isQuantity = false): unknown 
 /** For an object with `ServerSideApply=true`, `argocd` goes by the fields of a manager with no name instead. */
 function markApplied(object: KubeObject, manifest: unknown, fieldsV1: Fields): KubeObject {
   const options = getText(object, ...ANNOTATIONS, "argocd.argoproj.io/sync-options");
-  if (!options?.includes("ServerSideApply=true")) return withField(object, LAST_APPLIED, toUnsortedJson(manifest));
+  if (!options?.includes("ServerSideApply=true")) return withField(object, LAST_APPLIED_PATH, toUnsortedJson(manifest));
   const entry = { operation: "Apply", apiVersion: object.apiVersion, fieldsType: "FieldsV1", fieldsV1 };
-  return withField(withField(object, APPLIED, toUnsortedJson(manifest)), ["metadata", "managedFields"], [entry]);
+  return withField(withField(object, APPLIED_PATH, toUnsortedJson(manifest)), ["metadata", "managedFields"], [entry]);
 }
 
 /** A mask that hides a change ends with the name of its side. */
@@ -85,7 +87,7 @@ export function toComparable(resource: ManagedResource, trackingId: string): Man
   if (!masked.target || !masked.before || !masked.after) return masked;
   const applied = mergeEdit(masked.target, masked.after, masked.before);
   const mark = (side: KubeObject, declared: unknown): KubeObject => {
-    const agreeing = overlay(withField(side, TRACKING_ID, trackingId), declared) as KubeObject;
+    const agreeing = overlay(withField(side, TRACKING_ID_PATH, trackingId), declared) as KubeObject;
     return markApplied(agreeing, applied, resource.appliedFields);
   };
   return { ...masked, before: mark(masked.before, applied), after: mark(masked.after, masked.target) };
@@ -94,7 +96,7 @@ export function toComparable(resource: ManagedResource, trackingId: string): Man
 /** The manifest that an object stands for, whether it is one itself or came from `toComparable`. */
 export function parseManifest(json = ""): unknown {
   const object = parseJson(json) ?? undefined;
-  const applied = getText(object, ...LAST_APPLIED) ?? getText(object, ...APPLIED);
-  const manifest = withoutFields(applied ? parseJson(applied) : object, [TRACKING_ID]);
+  const applied = getText(object, ...LAST_APPLIED_PATH) ?? getText(object, ...APPLIED_PATH);
+  const manifest = withoutFields(applied ? parseJson(applied) : object, [TRACKING_ID_PATH]);
   return isEmpty(getFields(manifest, ...ANNOTATIONS)) ? withoutFields(manifest, [ANNOTATIONS]) : manifest;
 }

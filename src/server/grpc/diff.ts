@@ -11,7 +11,7 @@ import {
   withRequestedRender,
 } from "../api/applications.ts";
 import { defineCall, listOf, TEXT } from "../api/call.ts";
-import { admit, PLACE } from "../api/selection.ts";
+import { APP_SCOPE, authorizeApplication } from "../api/selection.ts";
 import { parseManifest, toComparable, toMarkedTarget } from "./comparable.ts";
 
 export const getManifestsForDiff = defineCall(REVISIONS, (request, context) =>
@@ -33,7 +33,7 @@ export const listResourcesForDiff = defineCall(RESOURCES, async (request, contex
 });
 
 const DIFF = z.object({
-  ...PLACE,
+  ...APP_SCOPE,
   appName: z.string(),
   liveResources: listOf(z.looseObject({ liveState: TEXT, normalizedLiveState: TEXT })),
   targetManifests: listOf(z.string()),
@@ -41,7 +41,7 @@ const DIFF = z.object({
 
 /** Answers `--server-side-diff`. What the client sends back is what it was given above, so the two only need comparing. */
 export const compareResources = defineCall(DIFF, async (request, context) => {
-  await admit(context, { ...request, name: request.appName }, "get");
+  await authorizeApplication(context, { ...request, name: request.appName }, "get");
   const items = request.liveResources.map(({ liveState, normalizedLiveState, group, kind, namespace, name }, index) => {
     const [live, target] = [normalizedLiveState ?? liveState, request.targetManifests[index]].map(parseManifest);
     const states = { liveState: toUnsortedJson(live), targetState: toUnsortedJson(target) };

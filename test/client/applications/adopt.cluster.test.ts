@@ -23,6 +23,9 @@ import {
   task,
   withMetadata,
 } from "../../support/objects.ts";
+import { putOnPath } from "../../support/programs.ts";
+
+await putOnPath("helm");
 
 const POST_DELETE = "post-delete-finalizer.argocd.argoproj.io";
 const SKIP = "argocd.argoproj.io/skip-reconcile";

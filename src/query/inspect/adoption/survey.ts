@@ -66,7 +66,7 @@ async function findServed(
 }
 
 /** Whether this is the way back. Nothing shows that Argo CD runs, so its settings must be there, and Fairlead's mark not. */
-async function isWayBack(cluster: Cluster, served: ReadonlyMap<string, string>, request: AdoptionRequest) {
+async function isMovingToArgoCd(cluster: Cluster, served: ReadonlyMap<string, string>, request: AdoptionRequest) {
   const { from, namespace, signal } = request;
   const has = async (name: SettingsName, where: string): Promise<boolean> =>
     Boolean((await readSettingsObjects(cluster, SETTINGS_SELECTORS[name], where, signal))?.length);
@@ -109,7 +109,7 @@ export async function surveyAdoption(
   const { cluster } = user;
   const { root, from, namespace, signal } = request;
   const [objects, served] = await Promise.all([readObjects(cluster, request), findServed(cluster, request)]);
-  const controller = (await isWayBack(cluster, served, request)) ? "Argo CD" : "Fairlead";
+  const controller = (await isMovingToArgoCd(cluster, served, request)) ? "Argo CD" : "Fairlead";
   const state: AdoptionState = { ...objects, root, from, namespace, controller, server: cluster.server };
   const moves = findMoves(state);
 
