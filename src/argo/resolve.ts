@@ -143,8 +143,13 @@ export function resolveApplication<T extends ClusterAddress>(
   const projectContext = settings.resolveProject(
     isDeleting ? { ...checked, spec: { ...checked.spec, sources } } : checked,
   );
-  const { target, installation } = projectContext;
-  const app = { ...toApp(application, spec.destination.namespace, target.server !== IN_CLUSTER), installation };
+  const { target, installation, trackingLabel } = projectContext;
+  const tracking = { label: trackingLabel, namespace: application.metadata.annotations?.[ANNOTATIONS.movedFrom] };
+  const app = {
+    ...toApp(application, spec.destination.namespace, target.server !== IN_CLUSTER),
+    installation,
+    tracking,
+  };
   if (app.namespace && !isDnsLabel(app.namespace)) {
     throw new FairleadError("input", "spec.destination.namespace is not a valid name for a namespace.");
   }

@@ -11,6 +11,8 @@ export interface App {
   readonly application?: { readonly name: string; readonly namespace: string; readonly isElsewhere: boolean };
   /** @internal The controller that runs it. Another cluster's may have an Application of the same name. */
   readonly installation?: Installation;
+  /** @internal What Argo CD may have marked its objects with, beside the usual: a label, and the Application's former namespace. */
+  readonly tracking?: { readonly label?: string; readonly namespace?: string };
 }
 
 /** The identity of a controller and its replicas. Stamps with either ID are its own. */

@@ -1,4 +1,4 @@
-import { formatApp, getOwnerApp, hasAppLabel, hasStampOf, lacksInstallation } from "../core/app.ts";
+import { type App, formatApp, getOwnerApp, hasAppLabel, hasStampOf, lacksInstallation } from "../core/app.ts";
 import { type ApiCatalog, type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
 import { toDigest, toJson } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
@@ -62,11 +62,11 @@ function describeResource({ ref, object, placement, rules }: DesiredObject): Omi
   return { ref, version: splitApiVersion(object.apiVersion).version, wave: placement.wave, rules };
 }
 
-function differsOnlyInTracking({ before, after }: Difference): boolean {
+function differsOnlyInTracking({ before, after }: Difference, app: App): boolean {
   return (
     before !== undefined &&
     after !== undefined &&
-    toJson(withoutArgoCdTracking(before)) === toJson(withoutArgoCdTracking(after))
+    toJson(withoutArgoCdTracking(before, app)) === toJson(withoutArgoCdTracking(after, app))
   );
 }
 
@@ -114,7 +114,9 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
     // No diff shows the app's label, but without it no watch would tell of the next change.
     const hasLostLabel = wasApplied && !hasAppLabel(found) && hasAppLabel(dryRuns.get(each)?.after);
     const isSame =
-      updates.has(each) && !hasLostLabel && (!difference || (isTakeover && differsOnlyInTracking(difference)));
+      updates.has(each) &&
+      !hasLostLabel &&
+      (!difference || (isTakeover && differsOnlyInTracking(difference, target.app)));
     return {
       ...describeResource(each),
       live: found,

@@ -32,8 +32,6 @@ export interface ReviewOptions extends InternalSyncOptions {
   readonly listed?: readonly ObjectRef[];
   /** Secrets from outside the app, whose values its manifests may repeat. */
   readonly secrets?: readonly KubeObject[];
-  /** The label by which Argo CD tracks objects, if `argocd-cm` names one. */
-  readonly trackingLabel?: string;
   /** Whether the ignore rules hold only as far as a sync respects them, where otherwise they all do, as in a diff. */
   readonly isAsSync?: boolean;
   /** Whether the app is deleted, so that its objects are held to the guards of a deletion. */
@@ -119,7 +117,7 @@ function compareUndeclared(target: SyncTarget, request: EngineRequest, state: Ap
 }
 
 export async function reviewSync(given: SyncTarget, options: ReviewOptions): Promise<SyncReview> {
-  const { listed = [], secrets = [], trackingLabel, signal } = options;
+  const { listed = [], secrets = [], signal } = options;
   const unreadable = new Map<string, ObjectRef>();
   const target = { ...given, cluster: skipUnreadable(given.cluster, unreadable) };
   const request = splitRequest(options);
@@ -159,7 +157,7 @@ export async function reviewSync(given: SyncTarget, options: ReviewOptions): Pro
     return [{ ref: each.ref, origin: each.origin, by: "server", message, rejection }];
   });
   const updates = [...diffObjects(dryRuns, state).values()].flatMap(
-    (each) => (each && withoutTrackingChanges(each, state.live.get(toKey(each.ref)), target.app, trackingLabel)) ?? [],
+    (each) => (each && withoutTrackingChanges(each, state.live.get(toKey(each.ref)), target.app)) ?? [],
   );
   const prunes = undeclared.flatMap(({ live, kept }): Difference[] =>
     kept || !live ? [] : [{ ref: toRef(live), action: "prune", ...toDiffSides(live, undefined) }],

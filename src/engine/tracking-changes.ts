@@ -2,20 +2,24 @@
 import type { App } from "../core/app.ts";
 import { type FieldPath, getIn, withField } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
-import { isAppliedByArgoCd, TRACKING_ID } from "../plan/apply/tracking.ts";
+import {
+  INSTALLATION_ID,
+  isAppliedByArgoCd,
+  listInstanceNames,
+  listTrackingLabels,
+  TRACKING_ID,
+} from "../plan/apply/tracking.ts";
 import { type Difference, toDiffSides } from "../plan/diff/difference.ts";
 
-const ANNOTATIONS = [TRACKING_ID, "argocd.argoproj.io/installation-id"];
-const LABELS = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];
+const ANNOTATIONS = [TRACKING_ID, INSTALLATION_ID];
 const LONGEST_LABEL = 63;
 
 /** The labels of a live object that Argo CD has set. A chart may declare one of them too, and may mean to change it. */
-function findTrackingLabels(before: KubeObject, after: KubeObject, { application }: App, own: string | undefined) {
-  const names = application ? [application.name, `${application.namespace}_${application.name}`] : [];
-  const values = names.map((name) => name.slice(0, LONGEST_LABEL));
+function findTrackingLabels(before: KubeObject, after: KubeObject, app: App) {
+  const values = listInstanceNames(app).map((name) => name.slice(0, LONGEST_LABEL));
   // Where it tracks by label alone, it overwrites the declared value.
   const overwrites = before.metadata.annotations?.[TRACKING_ID] === undefined && isAppliedByArgoCd(before);
-  return [...LABELS, ...(own ? [own] : [])].filter(
+  return listTrackingLabels(app).filter(
     (label) =>
       values.includes(before.metadata.labels?.[label] ?? "") && (overwrites || !after.metadata.labels?.[label]),
   );
@@ -26,13 +30,12 @@ export function withoutTrackingChanges(
   difference: Difference,
   live: KubeObject | undefined,
   app: App,
-  trackingLabel?: string,
 ): Difference | undefined {
   const { before, after } = difference;
   if (!before || !after || !live) return difference;
   const paths: FieldPath[] = [
     ...ANNOTATIONS.map((name) => ["metadata", "annotations", name]),
-    ...findTrackingLabels(live, after, app, trackingLabel).map((name) => ["metadata", "labels", name]),
+    ...findTrackingLabels(live, after, app).map((name) => ["metadata", "labels", name]),
   ];
   const marks = paths.filter((path) => getIn(before, ...path) !== undefined);
   const marked = marks.reduce((rest, path) => withField(rest, path, getIn(before, ...path)), after);

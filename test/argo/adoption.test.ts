@@ -317,6 +317,7 @@ describe("a copy", () => {
     expect(copy.status).toEqual({ history, resources: [WEB] });
     expect(releaseCopy(copy).metadata.finalizers).toEqual([CASCADE, "example.com/own"]);
     expect(releaseCopy(copy).metadata.annotations).toEqual({
+      "fairlead.dev/moved-from": "argocd",
       "notified.notifications.argoproj.io": "{}",
       "argocd.argoproj.io/tracking-id": "root:argoproj.io/Application:fairlead/shop",
       "argocd.argoproj.io/refresh": "normal",

@@ -36,6 +36,7 @@ export interface AdoptionFinding extends AdoptionSubject {
     | "InvalidSpec"
     | "Unsupported"
     | "NotChecked"
+    | "SyncFailed"
     | "SyncRefused"
     | "SyncChanges"
     | "Leftovers"

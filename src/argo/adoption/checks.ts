@@ -2,7 +2,7 @@
 import { formatApp } from "../../core/app.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { ANNOTATIONS } from "../api/names.ts";
-import { isRunning } from "../api/operation.ts";
+import { hasFailed, isRunning } from "../api/operation.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
 import { type FleetObject, isApplication } from "../handover/member.ts";
 import { skipsReconcile } from "../settings/resolve.ts";
@@ -96,6 +96,16 @@ function checkActivity(move: Move, original: FleetObject, { from }: AdoptionStat
   return [{ reason: "OperationRunning", message: "It has an operation in progress.", remedy }];
 }
 
+/** A takeover of objects that are in sync runs no hook, and so would report a success where a hook has failed. */
+function checkLastSync(move: Move, original: FleetObject, { namespace }: AdoptionState): Finding[] {
+  const { operationState: state, sync } = isApplication(original) ? parseApplicationStatus(original.status) : {};
+  if (!state || !hasFailed(state) || state.operation.sync?.dryRun || sync?.status !== "Synced") return [];
+  const message =
+    "Its last sync has failed, as when a hook does. The move would not run that again, and would forget the failure.";
+  const remedy = `Sync it until that succeeds. Or pass --force, and then run its hooks: fairlead app sync ${namespace}/${move.name}`;
+  return [{ reason: "SyncFailed", message, remedy, forcible: true }];
+}
+
 function describeParent(parent: FleetObject, { from, namespace }: AdoptionState): Finding {
   const title = `${parent.kind} ${formatApp(parent.metadata)}`;
   const whole = `Move that one, and this moves with it: ${formatCommand(toSubject(parent), from, namespace)}`;
@@ -127,6 +137,12 @@ export function checkMove(move: Move, moving: ReadonlySet<string>, state: Adopti
   const other = checkOtherMove(move, state);
   return [
     ...(other.length > 0 ? other : checkCopy(move, state)),
-    ...(original ? [...checkActivity(move, original, state), ...checkParents(move, original, moving, state)] : []),
+    ...(original
+      ? [
+          ...checkActivity(move, original, state),
+          ...checkLastSync(move, original, state),
+          ...checkParents(move, original, moving, state),
+        ]
+      : []),
   ];
 }

@@ -22,12 +22,13 @@ const LEFT_BEHIND: readonly string[] = [
 
 const DESTINATION = ["spec", "destination", "namespace"];
 
-/** The annotations that go along. Two of them name the object's own namespace. */
+/** The annotations that go along, and the note of where from. Two of them name the object's own namespace. */
 function moveAnnotations({ metadata: { name, annotations } }: FleetObject, { from, namespace }: AdoptionState): Labels {
   const kept = filterKeys(annotations, (key) => !LEFT_BEHIND.includes(key));
   const [id, applied] = [kept[TRACKING_ID], parseJson(kept[LAST_APPLIED] ?? "")];
   return {
     ...kept,
+    [ANNOTATIONS.movedFrom]: from,
     ...(id && { [TRACKING_ID]: id.replace(`:${from}/${name}`, `:${namespace}/${name}`) }),
     ...(isFields(applied) && { [LAST_APPLIED]: toJson(withField(applied, ["metadata", "namespace"], namespace)) }),
   };

@@ -62,6 +62,8 @@ export const ANNOTATIONS = {
   /** Written by `app adopt` on an original and on its copy, for as long as it holds them. */
   movingTo: "fairlead.dev/moving-to",
   movingFrom: "fairlead.dev/moving-from",
+  /** Written by `app adopt` on a copy, and kept: the namespace of its original. */
+  movedFrom: "fairlead.dev/moved-from",
   /** Written by the controller, to say which spec the status describes. */
   observed: "fairlead.dev/observed",
   /** Written by the controller, to say how far an Application or a set has followed its repositories. */
@@ -118,7 +120,7 @@ export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 const BOOKKEEPING: readonly string[] = [
   ...[ANNOTATIONS.refresh, ANNOTATIONS.refreshTime, ANNOTATIONS.deletionApproved, ANNOTATIONS.observed],
-  ANNOTATIONS.instance,
+  ...[ANNOTATIONS.instance, ANNOTATIONS.movedFrom],
   ...[ANNOTATIONS.progress, ANNOTATIONS.rollout, ANNOTATIONS.history],
   ...[ANNOTATIONS.notified, ANNOTATIONS.notifications],
   LAST_APPLIED,

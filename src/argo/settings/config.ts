@@ -54,6 +54,8 @@ export interface ArgoCdConfig {
   readonly globalProjects: readonly GlobalProject[];
   readonly limits: RenderLimits;
   readonly installationId?: string;
+  /** `application.instanceLabelKey`. */
+  readonly trackingLabel?: string;
   readonly allowsInCluster: boolean;
   /** Whether a project that lists no service account is refused too. */
   readonly requiresAccount: boolean;
@@ -91,6 +93,7 @@ export async function loadArgoCdConfig(data: SettingsData, last?: ArgoCdConfig):
       }),
     ),
     limits: parseToolLimits(data),
+    trackingLabel: data["application.instanceLabelKey"]?.trim() || undefined,
     installationId: data.installationID?.trim() || undefined,
     allowsInCluster: !is("cluster.inClusterEnabled", "false"),
     requiresAccount: is(`${IMPERSONATION}.enabled`, "true") && !is(`${IMPERSONATION}.enforced`, "false"),

@@ -101,6 +101,7 @@ export function createProjectResolver<T extends ClusterAddress>(
     const shared = {
       instanceName: toInstanceName(application.metadata, snapshot.namespace),
       limits: { ...argoCdConfig.limits, ...parseRepoLimits(snapshot.parameters) },
+      trackingLabel: argoCdConfig.trackingLabel,
       installation: snapshot.installation && {
         id: snapshot.installation.id,
         configuredId: argoCdConfig.installationId,

@@ -74,6 +74,8 @@ export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
   readonly config: AppConfig;
   readonly limits: RenderLimits;
   readonly installation?: Installation;
+  /** The label by which Argo CD was set to know its objects. */
+  readonly trackingLabel?: string;
   /** The kinds, as `fairlead.dev/include` names them, that the project lets an app manage although they are ruled out. */
   readonly includableKinds: readonly string[];
   /** Why the app may not have this object, as a clause: "the project shop does not allow the namespace other". */

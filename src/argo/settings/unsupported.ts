@@ -24,7 +24,6 @@ export const CONFIG_RULES: readonly KeyRule[] = [
   [/^resource\.includeEventLabelKeys$/],
   [/^resource\.compareoptions$/, (value) => /^\s*ignoreResourceStatusField:\W*(crd|none|off|false)/m.test(value)],
   [/^timeout\.hard\.reconciliation$/, (value) => parseDuration(value) !== 0],
-  [/^application\.instanceLabelKey$/, isNot("app.kubernetes.io/instance", "argocd.argoproj.io/instance")],
   [/^helm\.valuesFileSchemes$/, (value) => splitList(value.toLowerCase()).some(isNot(...VALUE_FILE_SCHEMES))],
 ];
 

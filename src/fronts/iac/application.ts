@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { isEquivalent } from "../../argo/api/application.ts";
-import { ANNOTATIONS } from "../../argo/api/names.ts";
+import { ANNOTATIONS, APPLICATIONS } from "../../argo/api/names.ts";
 import { isAutomated } from "../../argo/api/operation.ts";
 import { assessWaitState } from "../../argo/status/wait-state.ts";
 import { ignoreNotFound } from "../../client/applications/writes.ts";
@@ -17,6 +17,7 @@ import {
   warnIfTakenOver,
 } from "./lifecycle.ts";
 import { type DeclaredMetadata, mergeMetadata } from "./metadata.ts";
+import { refuseIfMoved } from "./moved.ts";
 import { getInstance } from "./object.ts";
 
 export { DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
@@ -105,6 +106,7 @@ export async function createApplication(
   call: ProviderContext & { mayTake(found: Application): boolean; readonly remedy: string },
 ): Promise<Applied> {
   const found = await readIfPresent(desired, call);
+  if (!found) await refuseIfMoved(APPLICATIONS, desired, call);
   const staying = found?.metadata.deletionTimestamp ? undefined : found;
   if (staying && !call.mayTake(staying)) {
     const sentence = `Application ${formatApp(desired)} already exists, with another spec.`;

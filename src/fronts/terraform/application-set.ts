@@ -47,6 +47,7 @@ export const APPLICATION_SET: ObjectDefinition = {
   // It differs only in its id, which lacks the namespace that `metadata` has.
   oldestVersion: 0,
   api: APPLICATION_SETS,
+  isAdoptable: true,
   metadata: METADATA,
   spec: SPEC,
   formatId: ({ name, namespace }) => `${name}:${namespace}`,

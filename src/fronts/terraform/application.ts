@@ -21,6 +21,7 @@ import {
   planObject,
   refreshMetadata,
   resolveName,
+  warnIfOnlyMoved,
   withObservedMetadata,
 } from "./metadata.ts";
 import { isUnknown } from "./plugin/schema.ts";
@@ -121,7 +122,9 @@ export const applicationResource: TerraformResource = {
   async plan(prior, config, context) {
     const isInVain = config.wait === false && config.failed_phase_retry_limit !== null;
     if (isInVain) context.onWarning("failed_phase_retry_limit has no effect without wait = true.");
-    return planApplication(prior, config, context);
+    const planned = planApplication(prior, config, context);
+    if (prior?.cascade === true) warnIfOnlyMoved(planned, context.onWarning);
+    return planned;
   },
   apply,
   async read(state, context) {

@@ -1,5 +1,6 @@
 /** The resource `argocd_cluster`, with the schema of terraform-provider-argocd. */
-import type { Fields } from "../../core/json.ts";
+import { type Fields, getText } from "../../core/json.ts";
+import { waitUntilClusterIsLeft } from "../iac/in-use.ts";
 import { trimServer } from "../iac/settings-secret.ts";
 import { flag, nestMarker, nestOne, nullable, text, textMap, texts } from "./members.ts";
 import { type Attribute, type SchemaBlock, toObjectType } from "./plugin/schema.ts";
@@ -68,4 +69,6 @@ export const CLUSTER: SecretDefinition = {
   hasMetadata: true,
   formatId: ({ server, name }) => trimServer(`${server}`) + (name && !isSameServer(name, server) ? `/${name}` : ""),
   complete,
+  checkDeletion: (locator, state, call) =>
+    waitUntilClusterIsLeft(locator, { server: getText(state, "server"), name: getText(state, "name") }, call),
 };

@@ -83,3 +83,11 @@ export function planObject(
     replacing: prior && moved.map(([key]) => ["metadata", 0, key]),
   };
 }
+
+/** A change of namespace alone looks like a move, and is a deletion. */
+export function warnIfOnlyMoved({ replacing = [] }: PlannedChange, onWarning: (message: string) => void): void {
+  if (replacing.map((path) => path.at(-1)).join() !== "namespace") return;
+  onWarning(
+    "A new namespace replaces it, which deletes all that it has deployed.\nTo keep that, run fairlead app adopt first.",
+  );
+}

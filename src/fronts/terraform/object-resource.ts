@@ -4,6 +4,7 @@ import type { KubeObject } from "../../core/object.ts";
 import type { App } from "../../index.ts";
 import { DEFAULT_TIMEOUT } from "../iac/application.ts";
 import type { ProviderContext } from "../iac/lifecycle.ts";
+import { refuseIfMoved } from "../iac/moved.ts";
 import {
   createObject,
   type DesiredObject,
@@ -24,6 +25,7 @@ import {
   planObject,
   refreshMetadata,
   resolveName,
+  warnIfOnlyMoved,
   withObservedMetadata,
 } from "./metadata.ts";
 import type { SchemaBlock } from "./plugin/schema.ts";
@@ -34,6 +36,8 @@ export interface ObjectDefinition extends Pick<TerraformResource, "version" | "o
   readonly api: Endpoint;
   readonly metadata: SchemaBlock;
   readonly spec: SchemaBlock;
+  /** Whether `app adopt` can move it. */
+  readonly isAdoptable?: boolean;
   formatId(name: App): string;
   /** Checks the `spec` block of a configuration, in which values may be unknown. */
   checkSpec?(spec: unknown): void;
@@ -94,6 +98,7 @@ async function apply(
   const conflict = `${locator.title} already exists, with another spec. To manage it, import it with the id ${name}:${namespace}.`;
   const findConflict = (found: KubeObject) =>
     isDeclaredBy(definition.spec, declared, found.spec) ? undefined : conflict;
+  if (definition.isAdoptable) await refuseIfMoved(definition.api, { name, namespace }, context);
   const created = await createObject(locator, desired, findConflict, context);
   return { ...withObservedMetadata(planned, created.metadata), ...toIdentity(definition, created) };
 }
@@ -112,7 +117,11 @@ export function createObjectResource(definition: ObjectDefinition): TerraformRes
       checkAttributes(block, config);
       checkSpec?.(getIn(config, "spec", 0));
     },
-    plan: async (prior, config, context) => planObject(prior, keepZeros(block, prior, config), context),
+    async plan(prior, config, context) {
+      const planned = planObject(prior, keepZeros(block, prior, config), context);
+      if (definition.isAdoptable) warnIfOnlyMoved(planned, context.onWarning);
+      return planned;
+    },
     apply: async (prior, planned, context) => ({ observed: await apply(definition, prior, planned, context) }),
     async read(state, context) {
       const live = await readObject(locate(definition, state, context), context);

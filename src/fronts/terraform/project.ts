@@ -1,7 +1,8 @@
 /** The resource `argocd_project`, with the schema of terraform-provider-argocd at its version 2. */
 import { type Fields, getIn, getList, getText } from "../../core/json.ts";
+import { waitUntilProjectIsUnused } from "../iac/in-use.ts";
 import { PROJECTS } from "../iac/object.ts";
-import { checkSyncWindow, waitUntilProjectIsUnused } from "../iac/project.ts";
+import { checkSyncWindow } from "../iac/sync-window.ts";
 import { toFields } from "./fields.ts";
 import { flag, keptText, nestMarker, nestSet, nullable, required, text, textMap, textSet, texts } from "./members.ts";
 import { METADATA } from "./metadata.ts";

@@ -3,7 +3,15 @@ import { type Fields, getIn, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { FairleadError, withoutCredentials } from "../../index.ts";
 import { DEFAULT_TIMEOUT } from "../iac/application.ts";
-import { createObject, destroyObject, getInstance, readObject, updateObject } from "../iac/object.ts";
+import type { ProviderContext } from "../iac/lifecycle.ts";
+import {
+  createObject,
+  destroyObject,
+  getInstance,
+  type ObjectLocator,
+  readObject,
+  updateObject,
+} from "../iac/object.ts";
 import {
   formatSecretId,
   getAuthoredMetadata,
@@ -39,6 +47,8 @@ export interface SecretDefinition {
   /** Whether it has a `metadata` block, for the Secret's labels and annotations. */
   readonly hasMetadata?: boolean;
   formatId(state: Fields): string;
+  /** Resolves once the Secret may be deleted. */
+  checkDeletion?(locator: ObjectLocator, state: Fields, call: ProviderContext): Promise<void>;
   /** Gives a configuration the values that follow from others, and the state's own spelling of what means the same. */
   complete?(config: Fields, prior: Fields | undefined): Fields;
 }
@@ -153,11 +163,9 @@ function destroy(definition: SecretDefinition, state: Fields, context: ResourceC
     if (left) context.onWarning(`Someone else made the Secret ${secret.metadata.name}, so it only loses its label.`);
     return left;
   };
-  return destroyObject(
-    locateSecret(query, resolveNamespace(state, context)),
-    { instance: query.instance, leave },
-    context,
-  );
+  const locator = locateSecret(query, resolveNamespace(state, context));
+  const check = async () => definition.checkDeletion?.(locator, state, context);
+  return destroyObject(locator, { instance: query.instance, check, leave }, context);
 }
 
 export function createSecretResource(definition: SecretDefinition): TerraformResource {

@@ -13,13 +13,13 @@ import { renderApplication } from "./render.ts";
 
 /** Tries a sync of these manifests with the Application's own options. `secrets` are those that their render read. */
 export async function reviewApplication(
-  { application, resolved, target, trackingLabel }: InspectedApplication,
+  { application, resolved, target }: InspectedApplication,
   { manifests, secrets }: { readonly manifests: readonly Manifest[]; readonly secrets: readonly KubeObject[] },
   given: Pick<ReviewOptions, "prune" | "confirmDeletion" | "isAsSync" | "isDeletion" | "listed" | "signal">,
 ): Promise<SyncReview> {
   const listed = [...listResources(application), ...(given.listed ?? [])];
   try {
-    return await reviewSync(target, { ...resolved.options, ...given, manifests, listed, secrets, trackingLabel });
+    return await reviewSync(target, { ...resolved.options, ...given, manifests, listed, secrets });
   } catch (error) {
     throw redactError(error, createRedactor([...manifests.map(({ object }) => object), ...secrets]));
   }

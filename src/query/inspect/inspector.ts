@@ -40,7 +40,6 @@ export interface InspectedApplication {
   readonly application: Application;
   readonly resolved: ResolvedApplication;
   readonly target: SyncTarget;
-  readonly trackingLabel?: string;
 }
 
 /** A destination that is chosen, and not yet connected to. */
@@ -83,7 +82,7 @@ export class ApplicationInspector {
   /** Resolves an Application, which need not be in the cluster, and connects to its destination. */
   async open(application: Application): Promise<InspectedApplication> {
     const { namespace } = this.#options;
-    const { denied, trackingLabel } = await this.#readSettings();
+    const { denied } = await this.#readSettings();
     if (denied.has("config")) {
       this.#doWithout(
         `read ${CONFIG_MAP} in ${namespace}`,
@@ -105,7 +104,7 @@ export class ApplicationInspector {
       ownership,
       catalogAge: Number.POSITIVE_INFINITY,
     };
-    return { application, resolved, target: buildSyncTarget(resolved, home), trackingLabel };
+    return { application, resolved, target: buildSyncTarget(resolved, home) };
   }
 
   /** Connects to the destination alone, for reading what is there. That needs no source to be valid. */

@@ -17,8 +17,6 @@ export interface ReadSettings {
   readonly snapshot: SettingsSnapshot;
   /** The settings that the user may not read. The snapshot has them as empty. */
   readonly denied: ReadonlySet<SettingsName>;
-  /** `application.instanceLabelKey` of `argocd-cm`. */
-  readonly trackingLabel?: string;
 }
 
 /** The webhooks' secrets and the keys for signatures play no part here, and are left unread. */
@@ -59,6 +57,5 @@ export async function readSettings(cluster: Cluster, namespace: string, signal: 
   return {
     snapshot: { ...collectSettings((name) => found.get(name) ?? []), namespace, argoCdConfig, installation },
     denied: new Set(WANTED.filter((name) => !found.get(name))),
-    trackingLabel: config["application.instanceLabelKey"]?.trim() || undefined,
   };
 }

@@ -99,7 +99,6 @@ export const UNSUPPORTED: readonly UnsupportedCase[] = [
     "resource.includeEventLabelKeys": "team",
     "resource.compareoptions": "ignoreAggregatedRoles: true\nignoreResourceStatusField: none",
     "timeout.hard.reconciliation": "1h",
-    "application.instanceLabelKey": "example.com/app",
     "helm.valuesFileSchemes": "https, s3",
   }),
   ...inConfigMap(PARAMETERS, {

@@ -145,6 +145,31 @@ describe.concurrent("adoptApplication", () => {
     expect([await argo.get("Application/shop"), await gitops.application()]).toEqual([stored, undefined]);
   });
 
+  test("does not pass over a failed sync", async ({ gitops, app, argo }) => {
+    const original = await deploy(gitops, app, [configMap("settings")]);
+    const operationState = { operation: { sync: {} }, phase: "Failed", startedAt: "2030-01-31T12:00:00Z" };
+    await argo.create({ ...original, status: { ...original.status, operationState } });
+    expect((await adopt(gitops, argo)).problems).toMatchObject([{ reason: "SyncFailed", forcible: true }]);
+  });
+
+  test("knows a tracking label of the user's own, on an app from outside Argo CD's namespace", async ({
+    gitops,
+    app,
+    argo,
+  }) => {
+    const config = configMap("argocd-cm", { "application.instanceLabelKey": "example.com/app" });
+    await Promise.all([gitops.home.create(config), argo.create(config)]);
+    const original = await deploy(gitops, app, [configMap("settings")]);
+    const api = (await app.admin.readCatalog()).find({ group: "", kind: "ConfigMap" });
+    await app.remove("ConfigMap/settings");
+    const metadata = { namespace: app.namespace, labels: { "example.com/app": `${argo.namespace}_shop` } };
+    await app.admin.create(api, withMetadata(metadata, configMap("settings")), { fieldManager: "argocd-controller" });
+    await argo.create(original);
+    expect((await adopt(gitops, argo)).problems).toEqual([]);
+    await gitops.settles();
+    expect(await hasRun(app, "migrate")).toBe(false);
+  });
+
   test("does not begin a move that the user has no right to finish", async ({ gitops, app, argo }) => {
     await argo.create(await deploy(gitops, app, [configMap("settings")]));
     const everything = rules(["get", "list", "create", "update"], ["*"]).map((each) => ({ ...each, apiGroups: ["*"] }));

@@ -3,9 +3,10 @@ import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { toSettingsObject } from "../../../src/argo/settings/objects.ts";
 import { installCrds } from "../../../src/controller/install/crds.ts";
-import { type GitOps, IN_CLUSTER, labelledSecret } from "../../controller/e2e/gitops.ts";
-import { eventually } from "../../support/app.ts";
-import { configMap, object } from "../../support/objects.ts";
+import { type GitOps, hasRun, IN_CLUSTER, labelledSecret } from "../../controller/e2e/gitops.ts";
+import { applyAsArgoCd } from "../../query/inspect/argo-cd.ts";
+import { eventually, TestApp } from "../../support/app.ts";
+import { configMap, hook, object, task } from "../../support/objects.ts";
 import { type Project, test } from "./project.ts";
 
 const TYPE = "argocd.argoproj.io/secret-type";
@@ -187,6 +188,65 @@ describe.concurrent("projects, sets, repositories and clusters", () => {
       await gitops.home.get("AppProject/team"),
     ];
     expect(left).toEqual([undefined, undefined, undefined]);
+  });
+
+  test("follow an app that is adopted, and outlast it in a destroy", async ({ gitops, app, tofu }) => {
+    const { home } = gitops;
+    const argo = new TestApp(home.admin);
+    await Promise.all([argo.open(), gitops.start()]);
+    home.afterwards(() => argo.close());
+    await gitops.commit([configMap("first"), hook("PostDelete", task("farewell", { tag: "slow-2" }))]);
+    await applyAsArgoCd(app, [configMap("first")]);
+    const { uid } = (await app.get("ConfigMap/first")).metadata;
+    const inNamespace = (namespace: string) => `resource "argocd_cluster" "here" {
+        namespace = "${namespace}"
+        server    = "${IN_CLUSTER}"
+        name      = "here"
+        config {}
+      }
+      resource "argocd_application" "shop" {
+        metadata {
+          name      = "shop"
+          namespace = "${namespace}"
+        }
+        spec {
+          source {
+            repo_url = "${gitops.repository.url}"
+            path     = "shop"
+          }
+          destination {
+            name      = argocd_cluster.here.name
+            namespace = "${app.namespace}"
+          }
+          sync_policy {
+            automated {}
+          }
+        }
+      }`;
+    await init(tofu, gitops, inNamespace(argo.namespace));
+    await tofu.apply();
+    await tofu.write({ "main.tf": inNamespace(home.namespace) });
+    expect((await tofu.succeed("plan")).text).toContain("run fairlead app adopt first");
+
+    const [{ metadata, ...cluster }] = await argo.list("Secret", TYPE);
+    await home.create({
+      ...cluster,
+      metadata: { name: metadata.name, labels: metadata.labels, annotations: metadata.annotations },
+    });
+    const move = { name: "shop", from: argo.namespace, namespace: home.namespace };
+    expect(await argo.client.adoptApplication(move)).toMatchObject({ outcome: "succeeded", problems: [] });
+    expect(await tofu.failToApply(inNamespace(argo.namespace))).toContain(`has been moved to ${home.namespace}`);
+    await tofu.apply(inNamespace(home.namespace));
+    await tofu.expectNoChange();
+    await gitops.settles();
+    expect([(await app.get("ConfigMap/first")).metadata.uid, await argo.list("Secret", TYPE)]).toEqual([uid, []]);
+
+    await tofu.destroy();
+    expect([await gitops.application(), await app.get("ConfigMap/first"), await hasRun(app, "farewell")]).toEqual([
+      undefined,
+      undefined,
+      true,
+    ]);
   });
 
   test("refuse to take what is another's, and leave a Secret that someone else made", async ({ gitops, tofu }) => {

@@ -115,8 +115,8 @@ test.each([
 ])("Argo CD's tracking: %s", (_, had, declared, differs) => {
   const [before, after] = [had, declared].map((metadata) => withMetadata(metadata, configMap("one")));
   const live = withMetadata({ managedFields: [{ manager: "argocd-controller" }] }, before);
-  const app = { application: { name: "shop", namespace: "argocd" } };
-  expect(withoutTrackingChanges({ before, after }, live, app, "example.com/app") !== undefined).toBe(differs);
+  const app = { application: { name: "shop", namespace: "argocd" }, tracking: { label: "example.com/app" } };
+  expect(withoutTrackingChanges({ before, after }, live, app) !== undefined).toBe(differs);
 });
 
 test("a history has no Helm values and no password", () => {
