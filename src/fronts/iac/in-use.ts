@@ -1,7 +1,7 @@
 /** Keeps a project or a cluster for as long as Applications need it, which the Kubernetes API does not. */
 import { APPLICATION_SETS, APPLICATIONS } from "../../argo/api/names.ts";
 import { FairleadError } from "../../core/errors.ts";
-import { getText } from "../../core/json.ts";
+import { getNumber, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { ProviderContext } from "./lifecycle.ts";
 import { type ObjectLocator, waitUntilClear } from "./object.ts";
@@ -30,7 +30,11 @@ async function findUsers(
   { connect, signal }: ProviderContext,
 ) {
   const { objects } = await connect();
-  const users = (await objects.list({ api: APPLICATIONS, namespace }, { signal })).items.filter(uses);
+  // With no CRD there is no Application.
+  const listed = await objects.list({ api: APPLICATIONS, namespace }, { signal }).catch((error: unknown) => {
+    if (getNumber(error, "status") !== 404) throw error;
+  });
+  const users = listed?.items.filter(uses) ?? [];
   const hasOwners = users.some(({ metadata }) => metadata.ownerReferences);
   const sets = hasOwners ? (await objects.list({ api: APPLICATION_SETS, namespace }, { signal })).items : [];
   return {
