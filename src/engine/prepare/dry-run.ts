@@ -63,7 +63,10 @@ async function dryRunObject(declared: DesiredObject, input: DryRunInput): Promis
   try {
     const warnings: string[] = [];
     const options: WriteOptions = { dryRun: true, signal, onWarning: (text) => warnings.push(text) };
-    const { object: after, before, ceded, unknownFields } = await updater.apply(update, live, options);
+    // Whether a takeover runs hooks hangs on there being no difference at all.
+    const trying =
+      input.thorough && !entry ? updater.dryRunOnLatest(update, live, options) : updater.apply(update, live, options);
+    const { object: after, before, ceded, unknownFields } = await trying;
     // A new manifest is written even if it changes nothing, since it may own fewer fields.
     const isSame = isAsApplied && before !== undefined && computeFingerprint(after) === computeFingerprint(before);
     const effects = findEffects(before, after);

@@ -14,7 +14,7 @@ import {
   withoutNulls,
   withoutUnknownFields,
 } from "../../plan/apply/client-side.ts";
-import { withControllerFields } from "../../plan/apply/controller-fields.ts";
+import { computeFingerprint, withControllerFields } from "../../plan/apply/controller-fields.ts";
 import { findManualEdits, withCorrectedOwners } from "../../plan/apply/managed-fields.ts";
 import {
   findPredecessors,
@@ -114,6 +114,23 @@ export class Updater {
         if (!before || update.isConditional || !hasStatus(error, 409) || conflicts >= MAX_CONFLICTS) throw error;
         before = await this.#cluster.get({ ...toRef(object), api }, { signal: options.signal });
       }
+    }
+  }
+
+  /** A dry run whose two sides are of one version, so that what someone else has just written is not taken for its change. */
+  async dryRunOnLatest(
+    update: ApplyRequest,
+    over: KubeObject | undefined,
+    options: WriteOptions,
+  ): Promise<AppliedObject> {
+    for (let live = over, conflicts = 0; ; conflicts++) {
+      const applied = await this.apply(update, live, options);
+      const { before, object } = applied;
+      const isOneVersion = before?.metadata.resourceVersion === object.metadata.resourceVersion;
+      if (!before || isOneVersion || conflicts >= MAX_CONFLICTS) return applied;
+      live = await this.#cluster.get({ ...toRef(update.object), api: update.api }, { signal: options.signal });
+      // Most such writes are of the status.
+      if (!live || computeFingerprint(live) === computeFingerprint(before)) return applied;
     }
   }
 
